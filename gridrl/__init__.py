@@ -1,0 +1,3 @@
+"""Fast, checked tabular reinforcement learning."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Floor plans: the `Layout`, the files it is read from, and generators."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Seeded, so that a failure repeats; no deadline, since the first example may compile a kernel.
+settings.register_profile("gridrl", derandomize=True, deadline=None, database=None)
+settings.load_profile("gridrl")
+
+
+@pytest.fixture(scope="session")
+def public_maps():
+    """The folder of public benchmark maps, which are not part of this repository."""
+    if not os.environ.get("GRIDRL_MAPS"):
+        pytest.skip("set GRIDRL_MAPS to the folder of public maps")
+    return Path(os.environ["GRIDRL_MAPS"]).resolve()
