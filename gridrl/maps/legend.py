@@ -21,7 +21,7 @@ _DEFAULT = {
     **dict(zip("^>v<↑→↓←↕↔", (1, 2, 4, 8, 1, 2, 4, 8, 5, 10), strict=True)),
     "": BLANK,
 }
-_WHOLE_DECIMAL = re.compile(r"([-+]?\d+)[.,]0+(?:e[-+]?0+)?")
+_WHOLE_DECIMAL = re.compile(r"([-+]?\d+)(?:[.,]0+|(?:[.,]0+)?e[-+]0+)")
 
 
 def plain(symbol: str) -> str:

@@ -24,7 +24,7 @@ _RANGE = re.compile(rb'<(?:\w+:)?(dimension|mergeCell|hyperlink)\s[^<>]*?\bref="
 
 
 def read_workbook(path: Path, legend: Legend) -> Layout:
-    """The plan on the sheet that the workbook opens at, or else on its first sheet with anything in it."""
+    """The plan on the sheet that the workbook opens at, or else on its first sheet that holds one."""
     check_file(path, MAX_UNPACKED_BYTES)
     book = _open(path, data_only=False)
     for sheet in book.worksheets:
@@ -32,7 +32,7 @@ def read_workbook(path: Path, legend: Legend) -> Layout:
     used = [sheet for sheet in book.worksheets if any(set(row) != {None} for row in sheet.values)]
     if not used:
         raise MapError("the workbook is empty")
-    sheet = book.active if book.active in used else used[0]
+    sheet = max(used, key=lambda sheet: (_is_mostly_symbols(sheet, legend), sheet is book.active))
     notes = []
     if len(used) > 1:
         notes.append(f"Read the sheet {quoted(sheet.title)} and skipped {counted(len(used) - 1, 'other')}.")
@@ -85,6 +85,11 @@ def _check_cells(count: int) -> None:
             f"a sheet that spans {count:,} cells is over the limit of {MAX_SHEET_CELLS:,} (1,024 x 1,024) "
             "for workbooks; clear any stray cells, or use CSV"
         )
+
+
+def _is_mostly_symbols(sheet: Any, legend: Legend) -> bool:
+    meanings = legend.meanings(str(value) for row in sheet.values for value in row if value is not None)
+    return 2 * meanings.count(UNKNOWN) < len(meanings)
 
 
 def _texts(sheet: Any, path: Path) -> list[list[str]]:
