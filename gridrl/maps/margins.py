@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 def is_prose(line: str, legend: Legend) -> bool:
     """Whether a line of text is words, and not a row of the grid with a stray symbol in it."""
-    letters = re.sub(r'[\s,;|"]', "", line[:400])
+    letters = re.sub(r'[\s,;|"]|\d+ ?x ?\d+', "", line[:400])  # a size such as 10x10 is no sign of cells
     return 2 * legend.meanings(letters).count(UNKNOWN) > len(letters) and _has_word(line[:400], legend)
 
 

@@ -46,6 +46,7 @@ def test_spellings_of_one_plan(text):
     ("text", "note"),
     [
         ("Floor 1\n" + ART, "line 1: 'Floor 1'"),
+        ("Grid 10x10\n" + ART, "line 1: 'Grid 10x10'"),
         ("Depot\n=====\n" + ART, "lines 1 to 2: 'Depot'"),
         ("# Depot, north side\n" + CSV.replace(",", " "), "north side"),
         ("Depot; north, 2024\n" + CSV, "above the grid"),
