@@ -15,9 +15,7 @@ Choice = TypeVar("Choice")
 def whole_number(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
     """`value` as an int. A float such as 1e6 passes if it is whole."""
     if not _is_finite_number(value) or value != int(value) or not low <= value <= high:
-        limits = (
-            f"from {low} to {high:,}" if _is_finite_number(value) and value > high else f"of {low} or more"
-        )
+        limits = f"from {low} to {high:,}" if _is_finite_number(value) and value > high else f"of {low} or more"
         raise GridrlError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
 

@@ -1,5 +1,7 @@
 """The errors that gridrl raises for bad input. Each message names the cause."""
 
+from typing import Any
+
 
 class GridrlError(ValueError):
     """Something that the caller gave can't be used."""
@@ -23,3 +25,11 @@ class SavedFileError(GridrlError):
 
 class UnavailableError(GridrlError, RuntimeError):
     """An optional package, a device, a display or a cluster is missing."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped training. `result` holds what was learned, and can be saved or resumed."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__("training was interrupted; this exception's `result` holds what was learned")
+        self.result = result

@@ -32,9 +32,7 @@ def city_blocks(
     return _marked(_connected(lambda: buildings | (rng.random(shape) < closed), rng), rng, random_goal)
 
 
-def scattered(
-    rows: int, columns: int, *, seed: Seed, density: float = 0.2, random_goal: bool = False
-) -> Layout:
+def scattered(rows: int, columns: int, *, seed: Seed, density: float = 0.2, random_goal: bool = False) -> Layout:
     """Each cell is blocked with probability `density`, and pockets that this seals off are filled."""
     shape, rng = _prepare(rows, columns, seed)
     density = real_number("density", density, 0, 1)
@@ -77,18 +75,14 @@ def generate_layouts(
     """
     generator = GENERATORS[one_of("kind", kind, GENERATORS)]
     count, seed = whole_number("count", count), whole_number("seed", seed, 0, 2**128)
-    known = [
-        name for name in inspect.signature(generator).parameters if name not in ("rows", "columns", "seed")
-    ]
+    known = [name for name in inspect.signature(generator).parameters if name not in ("rows", "columns", "seed")]
     for option in options:
         one_of(f"an option of {kind}", option, known)
     try:
         rows, columns = shape
     except (TypeError, ValueError):
         raise GridrlError(f"shape must be (rows, columns), not {shape!r}") from None
-    fits_in_memory(
-        f"{count:,} layouts", count * (2 * math.prod(_shape(rows, columns)) + 1000), "ask for fewer"
-    )
+    fits_in_memory(f"{count:,} layouts", count * (2 * math.prod(_shape(rows, columns)) + 1000), "ask for fewer")
     seeds = (np.random.SeedSequence(seed, spawn_key=(index,)) for index in range(count))
     return [generator(rows, columns, seed=own, **options) for own in seeds]
 

@@ -95,9 +95,7 @@ class Layout:
         try:
             row, column = map(operator.index, cell)
         except (TypeError, ValueError):
-            raise MapError(
-                f"the {role} must be two whole numbers, (row, column), not {quoted(cell)}"
-            ) from None
+            raise MapError(f"the {role} must be two whole numbers, (row, column), not {quoted(cell)}") from None
         rows, columns = self.shape
         if not (0 <= row < rows and 0 <= column < columns):
             raise MapError(
@@ -190,9 +188,7 @@ def _grid_of(name: str, values: ArrayLike, highest: int) -> NDArray[Any]:
     except ValueError:
         raise MapError(f"the rows of {name} differ in length") from None
     if grid.ndim != 2 or grid.size == 0:
-        raise MapError(
-            f"{name} must be a (rows, columns) array with at least one cell, not shape {grid.shape}"
-        )
+        raise MapError(f"{name} must be a (rows, columns) array with at least one cell, not shape {grid.shape}")
     check_size(*grid.shape)
     if grid.dtype != bool and (grid.dtype.kind not in "iuf" or not np.isin(grid, range(highest + 1)).all()):
         raise MapError(f"{name} must hold only whole numbers from 0 to {highest}")

@@ -78,9 +78,7 @@ def load_map(path: FilePath, *, legend: LegendLike | None = None, cell_size: flo
 
             return read_workbook(file, meanings)
         if suffix in _OTHER_SUFFIXES:
-            raise MapError(
-                f"a {suffix} file can't be read as a map; use .map, .txt, .csv, .xlsx, .png or .yaml"
-            )
+            raise MapError(f"a {suffix} file can't be read as a map; use .map, .txt, .csv, .xlsx, .png or .yaml")
         return _parse(read_text(file), meanings, is_movingai=suffix == ".map")
 
 

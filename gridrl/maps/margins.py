@@ -125,8 +125,7 @@ def without_empty_sides(rows: list[Row], notes: list[str]) -> list[Row]:
 def _has_word(text: str, legend: Legend) -> bool:
     words = re.findall(r"[^\W\d_]{2,}", text.lower())
     return any(
-        legend[word] == UNKNOWN and sum(legend[letter] == UNKNOWN for letter in set(word)) >= 2
-        for word in words
+        legend[word] == UNKNOWN and sum(legend[letter] == UNKNOWN for letter in set(word)) >= 2 for word in words
     )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csgraph, csr_array
+from scipy.sparse import csr_array
 
 from gridrl.checks import fits_in_memory, one_of
 from gridrl.maps.layout import Layout
@@ -28,10 +28,6 @@ class Moves(NamedTuple):
         ends = origin.astype(np.int32), self.successor[origin, action]
         return csr_array((LENGTHS[action], ends), shape=(cells, cells))
 
-    def reaching(self, goal: int) -> NDArray[np.int32]:
-        """The other states from which `goal` can be reached, in order."""
-        return np.sort(csgraph.breadth_first_order(self.graph().T, goal, return_predecessors=False)[1:])
-
 
 def moves_on(layout: Layout, moves: int = 4) -> Moves:
     """The 4 straight moves, or those and the 4 diagonals.
@@ -46,9 +42,7 @@ def moves_on(layout: Layout, moves: int = 4) -> Moves:
     opens = [free & _ahead(free, action) & (layout.exits >> action & 1 == 1) for action in range(4)]
     for first in range(moves - 4):
         second = (first + 1) % 4
-        opens.append(
-            opens[first] & _ahead(opens[second], first) & opens[second] & _ahead(opens[first], second)
-        )
+        opens.append(opens[first] & _ahead(opens[second], first) & opens[second] & _ahead(opens[first], second))
     is_open = np.stack(opens, axis=-1).reshape(-1, moves)
     on_map = np.stack([_ahead(everywhere, action) for action in range(moves)], axis=-1).reshape(-1, moves)
     strides = (OFFSETS[:moves] @ (columns, 1)).astype(np.int32)

@@ -55,9 +55,7 @@ def read_ros(path: Path, cell_size: float | None) -> Layout:
     if any(_cells_over(side, scale) * scale > side + _ROUNDING for side in blocked.shape):
         notes.append("Cells that reach past the image's top or right edge are blocked.")
     if drivable[3 * _UNKNOWN_GREY] and (sums == 3 * _UNKNOWN_GREY).any():
-        notes.append(
-            f"Grey {_UNKNOWN_GREY}, which ROS draws for unknown space, is free under this file's thresholds."
-        )
+        notes.append(f"Grey {_UNKNOWN_GREY}, which ROS draws for unknown space, is free under this file's thresholds.")
     frame = Frame((len(walls), walls.shape[1]), size, (x, y, yaw))
     return Layout(np.ascontiguousarray(walls), frame=frame, notes=notes)
 

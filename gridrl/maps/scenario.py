@@ -29,9 +29,7 @@ def load_scenario(path: FilePath, layout: Layout) -> list[ScenarioRow]:
         lines = [(number, line.split()) for number, line in enumerate(split_lines(read_text(Path(path))), 1)]
         (number, version), *records = [(number, fields) for number, fields in lines if fields]
         if not re.fullmatch(r"version 1(\.0)?", " ".join(version), re.IGNORECASE):
-            raise MapError(
-                f"line {number}: a scenario starts with 'version 1', not {quoted(' '.join(version))}"
-            )
+            raise MapError(f"line {number}: a scenario starts with 'version 1', not {quoted(' '.join(version))}")
         if not records:
             raise MapError("the scenario has no rows")
         # Some writers drop trailing zeros: beside 3.41421, 2 does not mean "between 1.5 and 2.5".
@@ -41,9 +39,7 @@ def load_scenario(path: FilePath, layout: Layout) -> list[ScenarioRow]:
 
 def _row(line: int, fields: list[str], layout: Layout, fewest_decimals: int) -> ScenarioRow:
     if len(fields) < 9:
-        raise MapError(
-            f"line {line}: expected 9 fields (bucket, map, {', '.join(_COUNTS)}, length), not {len(fields)}"
-        )
+        raise MapError(f"line {line}: expected 9 fields (bucket, map, {', '.join(_COUNTS)}, length), not {len(fields)}")
     *counts, length = fields[-7:]  # from the end, since the map's name may hold spaces
     for name, count in zip(_COUNTS, counts, strict=True):
         if not re.fullmatch(r"[0-9]{1,12}", count):

@@ -27,9 +27,7 @@ def layout_from_rows(rows: list[Row], legend: Legend, notes: list[str], advice: 
             raise MapError(_unknown_symbol(row, index, legend) + advice)
     if blank := [row.line for row in rows if row.is_blank]:
         role = "walls" if legend[""] & WALL else "floor"
-        notes.append(
-            f"Read {counted(len(blank), 'empty row')} inside the grid as {role}, from line {blank[0]}."
-        )
+        notes.append(f"Read {counted(len(blank), 'empty row')} inside the grid as {role}, from line {blank[0]}.")
     meanings = b"".join(row.meanings.ljust(width, legend.meanings([""])) for row in rows)
     grid = np.frombuffer(meanings, np.uint8).reshape(len(rows), width)
     arrows = grid & ARROWS

@@ -21,9 +21,7 @@ def parse_text(text: str, legend: Legend) -> Layout:
     separator, advice = _separator(lines, legend), ""
     _check_area(lines, separator)
     if separator:
-        rows = without_titles(
-            _rows(_split(lines, separator), legend), lambda row: is_caption(row, legend), notes
-        )
+        rows = without_titles(_rows(_split(lines, separator), legend), lambda row: is_caption(row, legend), notes)
     else:
         art = _rows(enumerate(lines, 1), legend)
         rows = without_titles(art, lambda row: is_prose(row.text, legend), notes)
@@ -85,9 +83,7 @@ def _is_words(lines: list[str], legend: Legend) -> bool:
     meanings = {legend[word] for word in words}
     if FREE in meanings or any(FREE in legend.meanings(word) for word in words):
         return True  # the floor has a symbol, so spaces are not it
-    if len(counts) > 1 or any(
-        legend[word] == UNKNOWN and not re.fullmatch(r".|[\d.]+", word) for word in words
-    ):
+    if len(counts) > 1 or any(legend[word] == UNKNOWN and not re.fullmatch(r".|[\d.]+", word) for word in words):
         return False
     if meanings <= {WALL, START, GOAL}:
         raise MapError(

@@ -67,9 +67,7 @@ def _check_archive(path: Path) -> None:
     """Refuse a workbook by what it claims, before openpyxl unpacks it and fills its ranges with cells."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise MapError(
-                f"the workbook unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MiB; use CSV"
-            )
+            raise MapError(f"the workbook unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MiB; use CSV")
         for name in archive.namelist():
             covered: Counter[bytes] = Counter()
             for kind, cells in _RANGE.findall(archive.read(name)):

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = {".txt": "", ".csv": ",", ".tsv": "\t"}
 _PARTS = {"S": START, "G": GOAL, "^": 1, ">": 2, "v": 4, "<": 8, "#": WALL}
-_SYMBOLS = [
-    "".join(part for part, bit in _PARTS.items() if meaning & bit) or "." for meaning in range(WALL + 1)
-]
+_SYMBOLS = ["".join(part for part, bit in _PARTS.items() if meaning & bit) or "." for meaning in range(WALL + 1)]
 
 
 def drawn(grid: NDArray[np.bool_] | NDArray[np.uint8], characters: str) -> list[str]:
@@ -44,9 +42,7 @@ def as_text(layout: "Layout", separator: str = "") -> str:
 
 def as_movingai(layout: "Layout") -> str:
     rows, columns = layout.shape
-    return "\n".join(
-        ["type octile", f"height {rows}", f"width {columns}", "map", *drawn(layout.walls, ".@"), ""]
-    )
+    return "\n".join(["type octile", f"height {rows}", f"width {columns}", "map", *drawn(layout.walls, ".@"), ""])
 
 
 def save_layout(layout: "Layout", path: FilePath) -> None:
@@ -63,8 +59,7 @@ def save_layout(layout: "Layout", path: FilePath) -> None:
         lost += [name for name, present in extras.items() if present]
     if lost:
         raise MapError(
-            f"a {suffix} file can't hold this layout's {' or '.join(lost)}; "
-            "pass walls_only=True to save just the walls"
+            f"a {suffix} file can't hold this layout's {' or '.join(lost)}; pass walls_only=True to save just the walls"
         )
     text = as_movingai(layout) if suffix == ".map" else as_text(layout, _SEPARATORS[suffix])
     with replacing(path) as draft:

@@ -6,12 +6,14 @@ from hypothesis import strategies as st
 from gridrl.errors import GridrlError
 from gridrl.maps.generate import GENERATORS, generate_layouts, maze, scattered
 from gridrl.maps.moves import moves_on
+from gridrl.planning.routes import distances_to
 
 sides, seeds = st.integers(2, 20), st.integers(0, 2**32)
 
 
 def all_reach_the_goal(layout):
-    return len(moves_on(layout).reaching(layout.state(layout.goal))) == np.count_nonzero(~layout.walls) - 1
+    distances = distances_to(moves_on(layout), [layout.state(layout.goal)])
+    return np.array_equal(np.isfinite(distances), ~layout.walls.ravel())
 
 
 @pytest.mark.parametrize("generator", GENERATORS.values())

@@ -1,0 +1,109 @@
+"""The one home of compile and cache policy.
+
+Three decorators cover all compiled code:
+
+- `kernel` marks a function that Python calls. It is compiled once per combination of argument types.
+- `inlined` marks a function that kernels call.
+- `compiled` marks a `NamedTuple` whose methods kernels call. The class picks the code at compile time, and
+  the fields carry the numbers, so a choice that isn't made costs nothing and a new value compiles nothing.
+
+The last two leave the Python intact, so the same code runs with the JIT off and in the CUDA simulator.
+"""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba import extending
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+ENABLED = not numba.config.DISABLE_JIT
+
+# An unsigned index spares the test for a negative one. Cast at the last moment: mixing signs gives floats.
+index = np.uint64
+
+# Callees inherit these. Without the runtime (_nrt), kernels can't allocate and count no references.
+_OPTIONS = {
+    "nogil": True,
+    "_nrt": False,
+    "forceinline": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_KERNEL_SOURCES = (
+    "jit.py",
+    "rng.py",
+    "lanes.py",
+    "worlds/*.py",
+    "agents/*.py",
+    "engine/**/*.py",
+    "planning/certificate.py",
+)
+
+METHODS: dict[str, Callable[..., Any]] = {}  # the first compiled method of each name
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
+    if not ENABLED:
+        return np.errstate(over="ignore", invalid="ignore")(function)  # wrap around, as machine code does
+    # Numba names its cache files after the function, and watches no file but the function's own.
+    function.__qualname__ += f"_{_source_digest()}"
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # no writable cache folder
+        return numba.njit(function, **_OPTIONS)
+
+
+def specialised(function: Function, *arguments: Any) -> Function:
+    """A kernel's code for exactly these arguments' types. Calls then skip typing, which costs microseconds."""
+    dispatcher: Any = function
+    return dispatcher.compile(tuple(map(numba.typeof, arguments))) if ENABLED else function
+
+
+def inlined(function: Function) -> Function:
+    return extending.register_jitable(function)
+
+
+def compiled(cls: Class) -> Class:
+    """The class needs at least one field: Numba can't call a method of an empty tuple."""
+    for name, member in vars(cls).items():
+        if inspect.isfunction(member) and not name.startswith("_"):
+            first = METHODS.setdefault(name, member)
+            if first is member:
+                expose_method(extending.overload_method, name)
+            elif first.__code__.co_argcount != member.__code__.co_argcount:
+                raise TypeError(f"{member.__qualname__} must take the same arguments as {first.__qualname__}")
+    return cls
+
+
+def expose_method(overload_method: Callable[..., Any], name: str) -> None:
+    """Teach one compiler a method name. It keeps one overload per name, which looks up the tuple's class."""
+
+    # On BaseNamedTuple, the overload would hide fields of the same name in other people's tuples.
+    @overload_method(numba.types.BaseTuple, name, strict=False)
+    @functools.wraps(METHODS[name])
+    def look_up(self: Any, *arguments: Any) -> Any:
+        return getattr(getattr(self, "instance_class", None), name, None)
+
+
+@functools.cache
+def _source_digest() -> str:
+    digest = hashlib.sha256(f"boundscheck={numba.config.BOUNDSCHECK}".encode())
+    for pattern in _KERNEL_SOURCES:
+        for path in sorted(Path(__file__).parent.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@inlined
+def product(left: Any, right: Any) -> Any:
+    """`left * right`, rounded before anything is added to it. A GPU would fuse the two, and so differ."""
+    return left * right
