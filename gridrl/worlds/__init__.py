@@ -1,0 +1,1 @@
+"""Worlds: what can happen, and nothing about batching, time keeping, learning or drawing."""

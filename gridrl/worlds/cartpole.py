@@ -1,0 +1,85 @@
+"""A pole balanced on a cart (Barto, Sutton and Anderson 1983)."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from gridrl.checks import one_of
+from gridrl.jit import compiled
+from gridrl.rng import Stream, between, split
+from gridrl.worlds.continuous import Body, ContinuousWorld, sine_and_cosine, start_range
+from gridrl.worlds.world import time_limit
+
+GRAVITY = 9.8
+POLE_MASS, TOTAL_MASS = 0.1, 1.1
+HALF_POLE = 0.5
+PUSH = 10.0
+SECONDS_PER_STEP = 0.02
+TRACK_END = 2.4
+FALLEN = math.radians(12)
+
+
+@compiled
+class CartPolePhysics(NamedTuple):
+    upright_reward: float
+    falling_reward: float
+    low: float = -0.05
+    high: float = 0.05
+
+    def begin(self, at: Stream) -> Body:
+        return (
+            between(split(at, 0), self.low, self.high),
+            between(split(at, 1), self.low, self.high),
+            between(split(at, 2), self.low, self.high),
+            between(split(at, 3), self.low, self.high),
+        )
+
+    def move(self, body: Body, action: float) -> tuple[Body, float, bool]:
+        position, speed, angle, spin = body
+        sine, cosine = sine_and_cosine(angle)
+        pole_share = POLE_MASS / TOTAL_MASS
+        thrust = (PUSH if action == 1 else -PUSH) / TOTAL_MASS + pole_share * HALF_POLE * spin * spin * sine
+        spin_up = (GRAVITY * sine - cosine * thrust) / (HALF_POLE * (4 / 3 - pole_share * cosine * cosine))
+        speed_up = thrust - pole_share * HALF_POLE * spin_up * cosine
+        position, speed = position + SECONDS_PER_STEP * speed, speed + SECONDS_PER_STEP * speed_up
+        angle, spin = angle + SECONDS_PER_STEP * spin, spin + SECONDS_PER_STEP * spin_up
+        over = (abs(position) > TRACK_END) | (abs(angle) > FALLEN)
+        return (position, speed, angle, spin), self.falling_reward if over else self.upright_reward, over
+
+    def sense(self, body: Body) -> tuple[float, ...]:
+        return body
+
+
+class CartPole(ContinuousWorld):
+    """CartPole-v1; `max_episode_steps=200` makes it CartPole-v0.
+
+    Actions: 0 push left, 1 push right. Observation: position, speed, angle, angular speed; each starts within
+    0.05 of zero. Reward: 1 a step, or with `sutton_barto_reward` 0 a step and -1 at the end. End: the cart is
+    over 2.4 from the centre, or the pole over 12 degrees from upright; cut off after 500 steps.
+    """
+
+    gymnasium_id = "CartPole-v1"
+    state_size = 4
+    frames_per_second = 50
+    physics: CartPolePhysics
+
+    def __init__(self, sutton_barto_reward: bool = False, *, max_episode_steps: int | None = 500) -> None:
+        sparse = one_of("sutton_barto_reward", sutton_barto_reward, (False, True))
+        self.physics = CartPolePhysics(0.0, -1.0) if sparse else CartPolePhysics(1.0, 1.0)
+        self.max_episode_steps = time_limit(max_episode_steps)
+        self.arguments = {"sutton_barto_reward": sparse, "max_episode_steps": self.max_episode_steps}
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        bound = np.array([2 * TRACK_END, np.inf, 2 * FALLEN, np.inf], np.float32)
+        return spaces.Box(-bound, bound)
+
+    @property
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(2)
+
+    def starting(self, options: Mapping[str, Any]) -> CartPolePhysics:
+        return self.physics._replace(**start_range(options, self.physics.low, self.physics.high))

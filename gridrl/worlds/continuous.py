@@ -1,0 +1,65 @@
+"""The base of the worlds whose state is a few real numbers."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from gridrl.checks import real_number
+from gridrl.errors import GridrlError
+from gridrl.jit import inlined
+from gridrl.rng import Stream
+from gridrl.worlds.world import World
+
+BODY_SIZE = 4
+Body = tuple[float, float, float, float]  # a physical state; worlds with fewer fields pad it with zeros
+
+
+class Physics(Protocol):
+    """A continuous world's dynamics: a `@compiled` named tuple of its constants."""
+
+    def begin(self, at: Stream) -> Body: ...
+
+    def move(self, body: Body, action: float) -> tuple[Body, float, bool]:
+        """The next state, the reward, and whether the episode ends."""
+
+    def sense(self, body: Body) -> tuple[float, ...]: ...
+
+
+class ContinuousWorld(World):
+    physics: Physics
+    state_size: int  # how many of the body's fields it uses
+    gymnasium_id: str
+
+    @abstractmethod
+    def starting(self, options: Mapping[str, Any]) -> Physics:
+        """The physics with the start ranges that Gymnasium's reset `options` ask for."""
+
+
+def start_range(options: Mapping[str, Any], low: float, high: float) -> dict[str, Any]:
+    low, high = real_number("low", options.get("low", low)), real_number("high", options.get("high", high))
+    if low > high:
+        raise GridrlError(f"the start range's low, {low}, is above its high, {high}")
+    return {"low": low, "high": high}
+
+
+@inlined
+def wrapped(angle: float) -> float:
+    """The same angle in [-π, π)."""
+    return angle - math.tau * np.floor(angle * (1 / math.tau) + 0.5)
+
+
+@inlined
+def sine_and_cosine(angle: float) -> tuple[float, float]:
+    """Both to 1e-12, in arithmetic alone: a call into libm would stop a loop from vectorising."""
+    quarter = wrapped(angle) / 4
+    square = quarter * quarter
+    sine = cosine = 1.0
+    for order in (14.0, 12.0, 10.0, 8.0, 6.0, 4.0, 2.0):  # Taylor series, by Horner's rule
+        sine = 1.0 - sine * (square * (1 / (order * (order + 1))))
+        cosine = 1.0 - cosine * (square * (1 / (order * (order - 1))))
+    sine *= quarter
+    sine, cosine = 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
+    return 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine

@@ -1,0 +1,70 @@
+"""A car too weak to climb straight out of a valley (Moore 1990)."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from gridrl.checks import real_number
+from gridrl.jit import compiled
+from gridrl.rng import Stream, between, bits_at
+from gridrl.worlds.continuous import Body, ContinuousWorld, sine_and_cosine, start_range
+from gridrl.worlds.world import time_limit
+
+LEFT_WALL, FLAG, RIGHT_END = -1.2, 0.5, 0.6
+TOP_SPEED = 0.07
+ENGINE, GRAVITY = 0.001, 0.0025
+
+
+@compiled
+class MountainCarPhysics(NamedTuple):
+    goal_velocity: float
+    low: float = -0.6
+    high: float = -0.4
+
+    def begin(self, at: Stream) -> Body:
+        return between(bits_at(at), self.low, self.high), 0.0, 0.0, 0.0
+
+    def move(self, body: Body, action: float) -> tuple[Body, float, bool]:
+        position, speed, _, _ = body
+        _, slope = sine_and_cosine(3 * position)
+        speed = min(max(speed + ((action - 1) * ENGINE - slope * GRAVITY), -TOP_SPEED), TOP_SPEED)
+        position = min(max(position + speed, LEFT_WALL), RIGHT_END)
+        speed = max(speed, 0.0) if position == LEFT_WALL else speed
+        return (position, speed, 0.0, 0.0), -1.0, (position >= FLAG) & (speed >= self.goal_velocity)
+
+    def sense(self, body: Body) -> tuple[float, ...]:
+        return body[0], body[1]
+
+
+class MountainCar(ContinuousWorld):
+    """MountainCar-v0.
+
+    Actions: 0 drive left, 1 coast, 2 drive right. Observation: position and speed; it starts at rest between
+    -0.6 and -0.4. Reward: -1 a step. End: at 0.5 with at least `goal_velocity`; cut off after 200 steps.
+    """
+
+    gymnasium_id = "MountainCar-v0"
+    state_size = 2
+    frames_per_second = 30
+    physics: MountainCarPhysics
+
+    def __init__(self, goal_velocity: float = 0.0, *, max_episode_steps: int | None = 200) -> None:
+        self.physics = MountainCarPhysics(real_number("goal_velocity", goal_velocity))
+        self.max_episode_steps = time_limit(max_episode_steps)
+        self.arguments = {
+            "goal_velocity": self.physics.goal_velocity,
+            "max_episode_steps": self.max_episode_steps,
+        }
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        return spaces.Box(np.array([LEFT_WALL, -TOP_SPEED], np.float32), np.array([RIGHT_END, TOP_SPEED], np.float32))
+
+    @property
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(3)
+
+    def starting(self, options: Mapping[str, Any]) -> MountainCarPhysics:
+        return self.physics._replace(**start_range(options, self.physics.low, self.physics.high))

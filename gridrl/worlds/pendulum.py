@@ -1,0 +1,77 @@
+"""A pendulum to swing up and hold upright."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from gridrl.checks import real_number
+from gridrl.jit import compiled
+from gridrl.rng import Stream, between, split
+from gridrl.worlds.continuous import Body, ContinuousWorld, sine_and_cosine, wrapped
+from gridrl.worlds.world import time_limit
+
+TOP_SPIN, TOP_TORQUE = 8.0, 2.0
+SECONDS_PER_STEP = 0.05
+
+
+@compiled
+class PendulumPhysics(NamedTuple):
+    gravity: float
+    start_angle: float = math.pi
+    start_spin: float = 1.0
+
+    def begin(self, at: Stream) -> Body:
+        angle = between(split(at, 0), -self.start_angle, self.start_angle)
+        return angle, between(split(at, 1), -self.start_spin, self.start_spin), 0.0, 0.0
+
+    def move(self, body: Body, action: float) -> tuple[Body, float, bool]:
+        angle, spin, _, _ = body
+        torque = min(max(action, -TOP_TORQUE), TOP_TORQUE)
+        tilt = wrapped(angle)
+        cost = tilt * tilt + 0.1 * spin * spin + 0.001 * torque * torque
+        sine, _ = sine_and_cosine(angle)
+        # A uniform rod of unit mass and length has a moment of inertia of 1/3 about its end.
+        spin_up = 3 * (self.gravity / 2 * sine + torque)
+        spin = min(max(spin + spin_up * SECONDS_PER_STEP, -TOP_SPIN), TOP_SPIN)
+        return (angle + spin * SECONDS_PER_STEP, spin, 0.0, 0.0), -cost, False
+
+    def sense(self, body: Body) -> tuple[float, ...]:
+        sine, cosine = sine_and_cosine(body[0])
+        return cosine, sine, body[1]
+
+
+class Pendulum(ContinuousWorld):
+    """Pendulum-v1, under gravity `g`.
+
+    Action: a torque, clipped to [-2, 2]. Observation: the cosine and sine of the angle from upright, and the
+    angular speed; it starts at any angle, with a speed within 1. Reward: minus the sum of angle squared,
+    0.1 speed squared and 0.001 torque squared. It never ends, and is cut off after 200 steps.
+    """
+
+    gymnasium_id = "Pendulum-v1"
+    state_size = 2
+    frames_per_second = 30
+    physics: PendulumPhysics
+
+    def __init__(self, g: float = 10.0, *, max_episode_steps: int | None = 200) -> None:
+        self.physics = PendulumPhysics(real_number("g", g))
+        self.max_episode_steps = time_limit(max_episode_steps)
+        self.arguments = {"g": self.physics.gravity, "max_episode_steps": self.max_episode_steps}
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        bound = np.array([1.0, 1.0, TOP_SPIN], np.float32)
+        return spaces.Box(-bound, bound)
+
+    @property
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.Box(-TOP_TORQUE, TOP_TORQUE, (1,), np.float32)
+
+    def starting(self, options: Mapping[str, Any]) -> PendulumPhysics:
+        return self.physics._replace(
+            start_angle=real_number("x_init", options.get("x_init", self.physics.start_angle), 0),
+            start_spin=real_number("y_init", options.get("y_init", self.physics.start_spin), 0),
+        )

@@ -1,0 +1,61 @@
+"""What every world has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from gymnasium import spaces
+
+from gridrl.checks import whole_number
+from gridrl.errors import GridrlError
+
+NO_LIMIT = 2**31 - 1
+
+
+class World(ABC):
+    """A decision problem.
+
+    Attributes:
+        arguments: the keyword arguments that rebuild it.
+        gamma: the discount under which its return is scored.
+        max_episode_steps: its time limit, or None.
+        gymnasium_id: the Gymnasium environment that it is a port of, or None.
+    """
+
+    arguments: dict[str, Any]
+    gamma: float = 1.0
+    max_episode_steps: int | None = None
+    gymnasium_id: str | None = None
+    frames_per_second = 4
+
+    @property
+    @abstractmethod
+    def observation_space(self) -> spaces.Space[Any]: ...
+
+    @property
+    @abstractmethod
+    def action_space(self) -> spaces.Space[Any]: ...
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.observation_space} observations, {self.action_space} actions>"
+
+
+def time_limit(max_episode_steps: Any) -> int | None:
+    if max_episode_steps is None:
+        return None
+    return whole_number("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
+
+
+def as_batch(worlds: World | Sequence[World]) -> list[World]:
+    """One world or several as a list, checked to be alike enough to share a batch."""
+    batch = list(worlds) if isinstance(worlds, Sequence) and not isinstance(worlds, str) else [worlds]
+    if not batch:
+        raise GridrlError("the list of worlds is empty")
+    for world in batch:
+        if not isinstance(world, World):
+            raise GridrlError(f"expected a world such as gridrl.Warehouse(), not {world!r}")
+    return batch
