@@ -1,0 +1,52 @@
+"""What a model's transitions allow, whatever the values: where episodes can end, and where they needn't."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csgraph
+
+from gridrl.worlds.model import Model, spread
+
+Mask = Any  # a bool array; NumPy's stubs allow that `any(axis=...)` might give a scalar
+
+
+def expected_reward(model: Model) -> NDArray[np.float64]:
+    return (model.probability * model.reward).sum(axis=2)
+
+
+def staying_within(model: Model, states: Mask) -> Mask:
+    """The legal actions that always end the episode or lead to one of `states`."""
+    return model.legal & (~model.possible | model.terminal | states[model.successor]).all(axis=2)
+
+
+def endless(model: Model, actions: Mask) -> Mask:
+    """Those of `actions` with which an agent that uses no others can be sure of never ending the episode."""
+    actions = actions & ~(model.possible & model.terminal).any(axis=2)
+    while actions.any() and not np.array_equal(kept := actions & staying_within(model, actions.any(axis=1)), actions):
+        actions = kept
+    return actions
+
+
+def hops_to_end(model: Model, actions: Mask, resting: Mask | None = None) -> NDArray[np.int64]:
+    """The fewest `actions` before the one that may end the episode, or before a `resting` state; else -1."""
+    outcomes = model.possible & actions[..., None]
+    last = (outcomes & model.terminal).any(axis=(1, 2))
+    return spread(model.graph(outcomes).T, last if resting is None else last | resting)
+
+
+def sure_to_end(model: Model, resting: Mask) -> tuple[Mask, NDArray[np.int64]]:
+    """The actions that leave a sure way to an end or a resting state, and `hops_to_end` using only those."""
+    actions = model.legal
+    while True:
+        hops = hops_to_end(model, actions, resting)
+        kept = actions & staying_within(model, hops >= 0)
+        if model.deterministic or np.array_equal(kept, actions):
+            return kept, hops
+        actions = kept
+
+
+def near_a_paying_cycle(model: Model, states: Mask) -> Mask:
+    """The states that can reach a cycle within `states` that has a positive reward on it."""
+    outcomes = model.possible & ~model.terminal & states[:, None, None]
+    _, component = csgraph.connected_components(model.graph(outcomes), connection="strong")
+    paying = outcomes & (model.reward > 0) & (component[model.successor] == component[:, None, None])
+    return spread(model.graph(outcomes).T, paying.any(axis=(1, 2))) >= 0

@@ -1,0 +1,1 @@
+"""Training, results, evaluation, sweeps and saving."""

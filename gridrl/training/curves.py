@@ -1,0 +1,85 @@
+"""Learning curves, from the running totals that the kernels keep."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.checks import one_of, real_number
+from gridrl.engine.learners import Learners
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """`values[run, i]` is the mean over the episodes that ended after `x[i - 1]` and by `x[i]`, or NaN."""
+
+    x: Floats
+    values: Floats
+    of: str  # "return" or "length"
+    by: str  # "steps" or "episodes"
+    label: str = ""
+
+    @property
+    def mean(self) -> Floats:
+        """Over the runs that have a value at each point."""
+        return mean_and_margin(self.values)[0]
+
+    def interval(self, confidence: float = 0.95) -> tuple[Floats, Floats]:
+        """Student's confidence interval for `mean`; NaN where fewer than two runs have a value."""
+        mean, margin = mean_and_margin(self.values, confidence)
+        return mean - margin, mean + margin
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Totals over each run's finished episodes, at the positions `x`. The arrays are `(runs, len(x))`."""
+
+    x: Floats  # from 0, in the unit that the budget was in
+    by: str
+    episodes: Floats
+    length: Floats
+    earned: Floats
+
+    @classmethod
+    def of(cls, learners: Learners) -> Self:
+        marks, by_episode, shift = learners.curves
+        by = "episodes" if by_episode else "steps"
+        end = int(learners.runs[by].max())
+        points = -(-end >> shift)
+        marks = np.concatenate([np.zeros((len(marks), 1), marks.dtype), marks[:, :points]], axis=1)
+        # A stretch in which no episode ended left its mark empty: the totals before it still stand.
+        latest = np.maximum.accumulate(np.where(marks["episodes"] > 0, np.arange(points + 1), 0), axis=1)
+        marks = np.take_along_axis(marks, latest, axis=1)
+        x = np.minimum(np.arange(points + 1) << shift, end).astype(float)
+        return cls(x, by, *(marks[total].astype(float) for total in ("episodes", "length", "earned")))
+
+    def curve(self, of: str = "return", by: str | None = None, label: str = "") -> Curve:
+        """Against the budget's own unit it is exact. Against the other it is interpolated."""
+        of = one_of("of", of, ("return", "length"))
+        by = self.by if by is None else one_of("by", by, ("steps", "episodes"))
+        x, total, episodes = self.x, self.earned if of == "return" else self.length, self.episodes
+        if by != self.by:
+            position = self.length if by == "steps" else self.episodes
+            x = np.unique(np.linspace(0, position.max(), len(x)).round())
+            total, episodes = (
+                np.array([np.interp(x, *run) for run in zip(position, each, strict=True)]) for each in (total, episodes)
+            )
+        return Curve(x[1:], _ratio(np.diff(total), np.diff(episodes)), of, by, label)
+
+
+def mean_and_margin(values: Floats, confidence: float = 0.95) -> tuple[Any, Any]:
+    """The mean along the first axis, leaving out NaN, and half the width of Student's interval for it."""
+    from scipy.special import stdtrit
+
+    count = np.count_nonzero(~np.isnan(values), axis=0)
+    mean = _ratio(np.nansum(values, axis=0), count)
+    variance_of_mean = _ratio(np.nansum((values - mean) ** 2, axis=0), count * (count - 1))
+    quantile = stdtrit(np.maximum(count - 1, 1), (1 + real_number("confidence", confidence, 0, 1)) / 2)
+    return mean[()], (quantile * np.sqrt(variance_of_mean))[()]
+
+
+def _ratio(above: Any, below: Any) -> Floats:
+    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=np.asarray(below) > 0)

@@ -1,0 +1,87 @@
+"""Spending a budget: driving a back end until each run is done."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.checks import one_of
+from gridrl.engine.cpu import Cpu
+from gridrl.engine.learners import Learners
+from gridrl.engine.threads import thread_count
+from gridrl.training.setup import Budget, Counts, Setup
+
+Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
+
+_FIRST_CHECK_PER_STATE = 8
+_CHECK_GROWTH = 1.2  # so training overshoots by at most a fifth
+_ENTRIES_JUDGED_AT_ONCE = 2**22
+
+
+class Backend(Protocol):
+    """Whenever `advance` returns, and once the `with` block is left, the learners' arrays are up to date."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...
+
+    def advance(self, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None: ...
+
+
+def backend_for(device: Any, threads: Any) -> Callable[[Learners], Backend]:
+    """Checks the device now, before any work is done."""
+    count = thread_count(threads)
+    if one_of("device", device, ("cpu", "cuda")) == "cuda":
+        from gridrl.engine.cuda import training_backend
+
+        return training_backend()
+    return lambda learners: Cpu(learners, count)
+
+
+def pursue(setup: Setup, learners: Learners, budget: Budget, backend: Backend, progress: Progress | None) -> None:
+    runs = learners.runs
+    begun_steps, begun_episodes = runs["steps"].copy(), runs["episodes"].copy()
+    nearness = np.zeros(len(learners))
+
+    def report() -> None:
+        if progress is not None:
+            by_steps = (runs["steps"] - begun_steps) / np.maximum(budget.steps - begun_steps, 1)
+            by_episodes = (runs["episodes"] - begun_episodes) / np.maximum(budget.episodes - begun_episodes, 1)
+            progress(float(np.max([by_steps, by_episodes, nearness], axis=0).mean()), int(runs["steps"].sum()))
+
+    with backend:
+        if not budget.until_optimal:
+            backend.advance(budget.steps, budget.episodes, report)
+        for check in _checks(setup, budget) if budget.until_optimal else ():
+            stops = np.where(nearness < 1, np.minimum(check, budget.steps), 0)
+            if not stops.any():
+                break
+            backend.advance(stops, budget.episodes, report)
+            due = np.flatnonzero((stops > 0) & (runs["steps"] == stops))
+            nearness[due] = np.where(stops[due] < budget.steps[due], share_right(setup, learners, due), 1)
+    report()
+    learners.check_finite()
+
+
+def share_right(setup: Setup, learners: Learners, runs: NDArray[np.intp]) -> NDArray[np.float64]:
+    """For each of `runs`, 1 if its table is optimal, and otherwise roughly how near it is."""
+    shares = np.zeros(len(runs))
+    kinds = learners.world_of[runs] * len(setup.agents) + setup.agent_of[runs]
+    order = np.argsort(kinds, kind="stable")
+    at_once = max(1, _ENTRIES_JUDGED_AT_ONCE // learners.values[0].size)
+    for alike in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
+        for first in range(0, len(alike), at_once):
+            some = alike[first : first + at_once]
+            shares[some] = setup.judge(runs[some[0]]).share_right(learners.q(runs[some]))
+    return shares
+
+
+def _checks(setup: Setup, budget: Budget) -> Iterator[int]:
+    """When to ask the planner. It depends on the table's size alone, so no run affects another's stop."""
+    check = _FIRST_CHECK_PER_STATE * setup.table_shape[0]
+    while True:
+        yield check
+        if check >= budget.steps.max():
+            return
+        check = int(check * _CHECK_GROWTH) + 1

@@ -1,0 +1,224 @@
+"""What training leaves: tables, and everything that can be asked of them."""
+
+import copy
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.agents.agent import Agent
+from gridrl.checks import fits_in_memory, whole_number
+from gridrl.engine.learners import Learners
+from gridrl.engine.records import NEVER
+from gridrl.errors import GridrlError, Interrupted
+from gridrl.files import FilePath
+from gridrl.planning import scoring
+from gridrl.planning.judge import Verdict
+from gridrl.planning.routes import Route
+from gridrl.rng import resolve_seed
+from gridrl.training import evaluation
+from gridrl.training.curves import Curve, History
+from gridrl.training.policy import Policy
+from gridrl.training.pursuit import Backend, Progress, backend_for, pursue, share_right
+from gridrl.training.setup import Budget, Setup, checked_amount
+from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.grid import GridWorld
+from gridrl.worlds.outside import OutsideWorld
+from gridrl.worlds.world import World
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result:
+    """The outcome of `train`. `seconds` is the time spent in training."""
+
+    def __init__(self, setup: Setup, learners: Learners, budget: Budget, seconds: float = 0.0) -> None:
+        self.setup, self.learners, self.budget, self.seconds = setup, learners, budget, seconds
+
+    @property
+    def world(self) -> World:
+        """The first run's; see `worlds` for a batch of several."""
+        return self.setup.world_of(0)
+
+    @property
+    def worlds(self) -> list[World]:
+        return list(self.setup.worlds)
+
+    @property
+    def agent(self) -> Agent:
+        """The first run's, with the defaults filled in."""
+        return self.setup.agents[self.setup.agent_of[0]]
+
+    @property
+    def seed(self) -> int:
+        return self.setup.seed
+
+    @property
+    def runs(self) -> int:
+        return len(self.learners)
+
+    @cached_property
+    def q(self) -> NDArray[np.float32]:
+        """`(runs, states, actions)`. Illegal actions hold -inf. Double Q-learning gives its two tables' mean."""
+        return self.learners.q()
+
+    @property
+    def steps(self) -> NDArray[np.int64]:
+        """By run."""
+        return self.learners.runs["steps"].copy()
+
+    @property
+    def episodes(self) -> NDArray[np.int64]:
+        """By run, counting those that finished."""
+        return self.learners.runs["episodes"].copy()
+
+    @property
+    def updates(self) -> int:
+        """TD updates really made, over all runs."""
+        return int(self.learners.runs["steps"].sum())
+
+    def policy(self, run: int = 0) -> Policy:
+        """A function from observation to greedy action, playable in Gymnasium's own environment."""
+        run = self._checked(run)
+        return Policy(self.learners.q(run).argmax(axis=1), self.setup.encoding(self.setup.world_of(run)))
+
+    def route(self, start: Any = None, run: int = 0) -> Route:
+        """Follow the table from `start`, by default the world's own, and have the planner judge the route."""
+        run = self._checked(run)
+        judge = self.setup.judge(run)
+        world, starts = judge.world, np.flatnonzero(judge.world.model.start)
+        if start is None and len(starts) == 1:
+            start = world.place_of(starts[0])
+        elif start is None and (start := world.layout.start if isinstance(world, GridWorld) else None) is None:
+            raise GridrlError(f"{world.name} has {len(starts):,} possible starts, so give one: route(start)")
+        return judge.route(self.learners.q(run), start)
+
+    def verdict(self, run: int = 0) -> Verdict:
+        """Whether one run's table is optimal, and if not, why."""
+        run = self._checked(run)
+        return self.setup.judge(run).verdict(self.learners.q(run))
+
+    @property
+    def optimal_runs(self) -> NDArray[np.bool_]:
+        return share_right(self.setup, self.learners, np.arange(self.runs)) == 1
+
+    @property
+    def optimal(self) -> bool:
+        """Whether every run's table is optimal. For finite worlds only."""
+        return bool(self.optimal_runs.all())
+
+    @property
+    def reason(self) -> str:
+        """Why the first run that isn't optimal isn't, or ""."""
+        return self.verdict(int(self.optimal_runs.argmin())).reason
+
+    def evaluate(self, episodes: int = 100, *, seed: int | None = None) -> NDArray[np.float64]:
+        """The `(runs, episodes)` returns of playing greedily, on starts that training's seed didn't use."""
+        episodes, seed = (
+            whole_number("episodes", episodes, 1, 2**31),
+            resolve_seed(self.seed if seed is None else seed),
+        )
+        self._refuse_outside("play policy() in it instead")
+        fits_in_memory("the returns", self.runs * episodes * 16, "play fewer episodes")
+        returns = np.empty((self.runs, episodes))
+        for world, runs in self._runs_by_world():
+            encoding = None if isinstance(world, FiniteWorld) else self.setup.encoding(world)
+            returns[runs] = evaluation.play(world, self._choices(world, runs), encoding, episodes, seed)
+        return returns
+
+    def expected_return(self) -> NDArray[np.float64]:
+        """By run, what `evaluate` tends to, worked out exactly. For finite worlds only."""
+        returns = np.empty(self.runs)
+        for world, runs in self._runs_by_world():
+            returns[runs] = scoring.policy_returns(self.setup.judge(runs[0]).world, self._choices(world, runs))
+        return returns
+
+    def gap(self) -> NDArray[np.float64]:
+        """By run, how far `expected_return` is below the best that any policy can expect."""
+        gaps = -self.expected_return()
+        for _, runs in self._runs_by_world():
+            gaps[runs] += scoring.best_return(self.setup.judge(runs[0]).world)
+        return np.where(gaps < 1e-9, 0.0, gaps)  # the two sums round differently
+
+    def curve(self, of: str = "return", by: str | None = None) -> Curve:
+        """The "return" or "length" of training episodes, against "steps" or "episodes"."""
+        return History.of(self.learners).curve(of, by, type(self.agent).__name__)
+
+    def plot(self, path: FilePath | None = None, *, run: int = 0) -> "Figure":
+        """The learning curve, and where the world has a map, one run's values and policy."""
+        from gridrl.view import plots
+
+        run = self._checked(run)
+        return plots.training(self.curve(), self.setup.world_of(run), self.learners.q(run), self.setup.binning, path)
+
+    def resume(
+        self,
+        *,
+        steps: int | None = None,
+        episodes: int | None = None,
+        threads: int | None = None,
+        device: str = "cpu",
+        progress: Progress | None = None,
+    ) -> "Result":
+        """A new result, trained for `steps` or `episodes` more, or with neither, to the end of its budget.
+
+        It equals, bit for bit, the result of never having stopped.
+        """
+        self._refuse_outside("its episodes can't be picked up again")
+        backend, budget, runs = backend_for(device, threads), self.budget, self.learners.runs
+        if steps is not None or episodes is not None:
+            more = {"steps": steps, "episodes": episodes}
+            budget = Budget(*(np.minimum(runs[unit] + checked_amount(unit, more[unit]), NEVER) for unit in more))
+        fits_in_memory(
+            "a second copy of the tables",
+            self.learners.values.nbytes + self.learners.visits.nbytes,
+            "use fewer runs",
+        )
+        resumed = Result(self.setup, copy.copy(self.learners), budget, self.seconds)
+        return resumed.spend(backend(resumed.learners), progress)
+
+    def spend(self, backend: Backend, progress: Progress | None) -> "Result":
+        """Train in place to the end of the budget. `train` and `resume` call this."""
+        began = time.perf_counter()
+        try:
+            pursue(self.setup, self.learners, self.budget, backend, progress)
+        except KeyboardInterrupt:
+            raise Interrupted(self) from None
+        finally:
+            self.seconds += time.perf_counter() - began
+        return self
+
+    def save(self, path: FilePath) -> None:
+        """Write one file that `gridrl.load` opens. A file already there is replaced only by a whole one."""
+        from gridrl.training.saving import save_result
+
+        save_result(self, path)
+
+    def __repr__(self) -> str:
+        runs = f"{self.runs:,} run{'s' * (self.runs > 1)}"
+        what = f"{type(self.agent).__name__} on {self.world.name}"
+        return f"<Result: {runs} of {what}, {self.updates:,} updates, seed {self.seed}>"
+
+    def _checked(self, run: Any) -> int:
+        return whole_number("run", run, 0, self.runs - 1)
+
+    def _runs_by_world(self) -> Iterator[tuple[World, NDArray[np.intp]]]:
+        for number in np.unique(self.learners.world_of):
+            yield self.setup.worlds[number], np.flatnonzero(self.learners.world_of == number)
+
+    def _choices(self, world: World, runs: NDArray[np.intp]) -> NDArray[np.intp]:
+        choices = np.array([self.learners.q(run).argmax(axis=1) for run in runs])
+        # A policy can't tell a hidden state from the one that it is shown as.
+        return (
+            choices[:, np.arange(choices.shape[1]) % world.visible_states]
+            if isinstance(world, FiniteWorld)
+            else choices
+        )
+
+    def _refuse_outside(self, advice: str) -> None:
+        if isinstance(self.world, OutsideWorld):
+            raise GridrlError(f"this was trained on {self.world.name!r}, which is not a gridrl world: {advice}")

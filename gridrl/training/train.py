@@ -1,0 +1,77 @@
+"""The one call that trains any agent on any world."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+
+from gridrl.agents.agent import Agent
+from gridrl.agents.discretiser import Discretiser
+from gridrl.engine import cpu
+from gridrl.rng import resolve_seed
+from gridrl.training import outside
+from gridrl.training.pursuit import Progress, backend_for
+from gridrl.training.result import Result
+from gridrl.training.setup import Budget, prepare
+from gridrl.worlds.world import World, as_batch
+
+
+def train(
+    world: World | Sequence[World] | gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any],
+    agent: Agent | None = None,
+    *,
+    runs: int | None = None,
+    num_envs: int = 1,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+    discretiser: Discretiser | None = None,
+    curve_points: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Learn Q-tables from sampled transitions.
+
+    Run `i` depends only on the seed and `i`: not on `threads`, `runs`, or how training is split up.
+
+    Args:
+        world: a world; a list of finite worlds of one size, which runs take in turn; or, on a slower path,
+            any Gymnasium environment or vector environment.
+        agent: by default the world's own, which solves it.
+        runs: independent learners, each with its own table. By default one for each world.
+        num_envs: environments that feed each run's table.
+        steps, episodes: each run's budget, over all of its environments; it stops at whichever comes first.
+            With neither, a deterministic world trains until the planner finds the table optimal, and any
+            other for its default number of steps.
+        seed: by default a fresh one, which `result.seed` reports.
+        threads: by default one for each usable core.
+        device: "cpu" or "cuda".
+        discretiser: the bins for real-valued observations, by default the world's.
+        curve_points: the most points in each run's learning curve: 64 for steps, 512 for episodes.
+        progress: called now and then with the share of the work done and the updates made.
+
+    Raises:
+        Interrupted: on Ctrl-C. It is a `KeyboardInterrupt` whose `result` holds what was learned.
+    """
+    env = world if isinstance(world, gym.Env | gym.vector.VectorEnv) else None
+    if env is not None:
+        world, num_envs = outside.describe(env, num_envs, device)
+    backend = backend_for(device, threads)
+    setup = prepare(
+        as_batch(world),  # type: ignore[arg-type]
+        agent,
+        runs=runs,
+        num_envs=num_envs,
+        seed=resolve_seed(seed),
+        discretiser=discretiser,
+        curve_points=curve_points,
+        by_episode=episodes is not None,
+    )
+    budget = Budget.of(setup, steps, episodes)
+    result = Result(setup, setup.new_learners(), budget)
+    if env is None:
+        cpu.start(result.learners)
+    return result.spend(
+        backend(result.learners) if env is None else outside.Outside(env, setup, result.learners), progress
+    )
