@@ -1,0 +1,1 @@
+"""Gymnasium environments. Importing this package compiles nothing, and doesn't import Numba."""

@@ -1,0 +1,125 @@
+"""One environment, for `gymnasium.make`."""
+
+import inspect
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from gridrl.envs.batch import Batch, keys_for, metadata_of
+from gridrl.envs.registry import build_worlds
+from gridrl.envs.vector import limit_for
+from gridrl.errors import GridrlError
+from gridrl.rng import resolve_seed
+from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.world import World, as_batch
+
+_THE_ONE = np.zeros(1, np.int64)
+
+
+class Env(gym.Env[Any, Any]):
+    """A world as a Gymnasium environment. `max_episode_steps` is by default the world's; -1 means no limit."""
+
+    def __init__(self, world: World, *, max_episode_steps: int | None = None, render_mode: str | None = None) -> None:
+        [self.world] = as_batch([world])
+        self._batch = Batch([world], 1, limit_for([world], max_episode_steps), render_mode)
+        self._out, self._action = (
+            self._batch.stepper.new_outputs(),
+            np.zeros(1, self._batch.stepper.action_type),
+        )
+        self.render_mode, self.metadata = render_mode, metadata_of(world)
+        self.observation_space, self.action_space = world.observation_space, world.action_space
+
+    @property
+    def state(self) -> Any:
+        """A copy of the state: an index, or Gymnasium's state fields. Assign to it to change it."""
+        return self._batch.state[0]
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._batch.state = [state]
+
+    s = state  # the name that Gymnasium's finite environments use
+
+    @property
+    def P(self) -> dict[int, dict[int, list[Any]]]:
+        if not isinstance(self.world, FiniteWorld):
+            raise AttributeError(f"{self.world.name} is not finite, so it has no P")
+        return self.world.P
+
+    @property
+    def initial_state_distrib(self) -> Any:
+        if not isinstance(self.world, FiniteWorld):
+            raise AttributeError(f"{self.world.name} is not finite, so it has no initial_state_distrib")
+        return self.world.model.start.copy()
+
+    def __getattr__(self, name: str) -> Any:
+        """Taxi's `encode` and `decode`, a lake's `desc` and the like, from the environment it was built from."""
+        original = getattr(vars(self).get("world"), "original", None)
+        if name.startswith("_") or original is None:
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return getattr(original, name)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        reseeded = seed is not None or not self._batch.started
+        seed = resolve_seed(seed) if reseeded else None
+        keys = np.zeros(0, np.uint64) if seed is None else keys_for(seed, _THE_ONE)
+        self._batch.reset(_THE_ONE, options or {}, self._out.observations, _THE_ONE[: len(keys)], keys)
+        super().reset(seed=seed)
+        return self._observed(self._out.outcomes[:0])
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        batch, out = self._batch, self._out
+        stepper = batch.stepper
+        if batch.started and isinstance(action, int | np.integer) and 0 <= action <= stepper.action_range[1]:
+            self._action[0] = action
+        else:
+            self._action[0] = batch.checked_actions(np.atleast_1d(action))[0]
+        stepper.clocks.ended[0] = False  # as in Gymnasium, only reset() begins an episode
+        stepper.step(self._action, out)
+        if batch.last_actions is not None:
+            batch.last_actions[0] = self._action[0]
+        observation, info = self._observed(out.outcomes)
+        return observation, out.rewards.item(), out.terminated.item(), out.truncated.item(), info
+
+    def render(self) -> Any:
+        frames = self._batch.render()
+        return frames[0] if frames else None
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _observed(self, outcomes: Any) -> tuple[Any, dict[str, Any]]:
+        if self.render_mode == "human":
+            self.render()
+        observer, raw = self._batch.observer, self._out.observations
+        if observer is None:
+            return raw.copy(), {}
+        state = raw.item()
+        observation = state if observer.shows_states else observer.observe(raw)[0]
+        return observation, observer.info_of_one(state, outcomes) if observer.has_info else {}
+
+
+def make(world: str, *, render_mode: str | None = None, **arguments: Any) -> Env:
+    """The entry point of `gymnasium.make`."""
+    worlds = build_worlds(world, **arguments)
+    if len(worlds) > 1:
+        raise GridrlError("one environment has one layout, start and goal; use gymnasium.make_vec for several")
+    return Env(worlds[0], max_episode_steps=-1 if _gymnasium_keeps_time() else None, render_mode=render_mode)
+
+
+make.metadata = {"render_modes": ["human", "rgb_array", "ansi"]}  # type: ignore[attr-defined]  # enables "..._list"
+
+
+def _gymnasium_keeps_time() -> bool:
+    """Whether the `gymnasium.make` that is calling has a time limit of its own, or was asked for none.
+
+    A grid's default limit depends on its layout, so the environment has to apply it. But `make` doesn't pass
+    on the caller's limit, which the default would then cut short. Only its frame can tell.
+    """
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not gym.make.__code__:
+        frame = frame.f_back
+    if frame is None:
+        return False
+    return frame.f_locals["max_episode_steps"] is not None or frame.f_locals["env_spec"].max_episode_steps is not None
