@@ -1,0 +1,33 @@
+"""The `gridrl` command. Commands import the library inside their bodies, so that `--help` is instant."""
+
+import typer
+
+from gridrl import __version__
+from gridrl.cli import route
+from gridrl.cli.console import reporting_errors
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (route.route,):
+    app.command()(reporting_errors(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gridrl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Fast, checked tabular reinforcement learning."""
+
+
+def main() -> None:
+    app(prog_name="gridrl")

@@ -1,0 +1,2 @@
+def route() -> None:
+    """Learn routes."""
