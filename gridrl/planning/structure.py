@@ -1,5 +1,7 @@
 """What a model's transitions allow, whatever the values: where episodes can end, and where they needn't."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph
