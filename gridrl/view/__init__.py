@@ -1,0 +1,1 @@
+"""Frames, pictures and plots. Nothing here is on the stepping path."""

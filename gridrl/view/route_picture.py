@@ -1,0 +1,211 @@
+"""A map with its values and routes, as a picture or as a film of the drive."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, patheffects
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Affine2D
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageColor
+
+from gridrl.errors import GridrlError
+from gridrl.files import FilePath, check_writable, replacing
+from gridrl.maps.layout import ALL_EXITS, Layout
+from gridrl.maps.moves import OFFSETS
+from gridrl.planning.routes import Route
+from gridrl.view import palette
+from gridrl.view.film import Film, Picture
+
+SUFFIXES = (".png", ".svg", ".gif")
+
+_MOST_FRAMES, _FILM_SECONDS = 80, 5
+_LONGEST_IMAGE_SIDE = 2048
+_MOST_STRETCH = 12  # a map that is longer than this many widths is drawn wider than it is
+_SMALLEST_ARROW = 3.0  # points
+_HEAT = ListedColormap(colormaps["GnBu"](np.linspace(0.05, 0.8, 192)))  # stops well short of the walls' shade
+_MARKERS = {"start": ("o", palette.START), "goal": ("*", palette.GOAL), "didn't arrive": ("X", "#c1121f")}
+
+
+def check_suffix(path: FilePath) -> str:
+    """The path's suffix in lower case, or an error if it names no format that `save_routes` writes."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise GridrlError(f"can't draw to {path}: the name must end in .png, .svg or .gif")
+    return suffix
+
+
+def save_routes(
+    path: FilePath,
+    layout: Layout,
+    routes: Sequence[Route],
+    values: ArrayLike | None = None,
+    *,
+    value_label: str = "learned value",
+    title: str = "",
+) -> None:
+    """Write a PNG or an SVG, or a GIF of the drive. Routes that aren't optimal are dotted.
+
+    `values` is a `(rows, columns)` array, with NaN or infinity where a cell has none.
+    """
+    suffix = check_suffix(path)
+    check_writable(path)
+    heat = np.full(layout.shape, np.nan, np.float32) if values is None else np.asarray(values)
+    if heat.shape != layout.shape:
+        raise GridrlError(f"the values have shape {heat.shape} and the map has shape {layout.shape}")
+    chart = _Chart(layout, title, dpi=90 if suffix == ".gif" else 150)
+    chart.add_floor(heat, value_label)
+    chart.add_one_way_arrows()
+    chart.add_routes(routes)
+    if suffix == ".gif":
+        chart.film().save(path)
+        return
+    with replacing(path) as draft:
+        chart.figure.savefig(draft, format=suffix[1:], metadata={"Date": None} if suffix == ".svg" else None)
+
+
+class _Chart:
+    def __init__(self, layout: Layout, title: str, dpi: int) -> None:
+        self.layout, self.to_axes = layout, _placement(layout)
+        rows, columns = layout.shape
+        self.extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+        corners = self.to_axes.transform([(x, y) for x in self.extent[:2] for y in self.extent[2:]])
+        span = np.ptp(corners, axis=0)
+        inches = np.clip(max(layout.shape) / 12, 5, 10) * np.maximum(span / span.max(), 1 / _MOST_STRETCH)
+        self.cell_points = 72 * inches.max() / span.max() * (layout.frame.cell_size if layout.frame else 1)
+        self.figure = Figure((max(inches[0] + 1.8, 5.5), max(inches[1] + 1.3, 3)), dpi=dpi, layout="constrained")
+        self.canvas = FigureCanvasAgg(self.figure)
+        self.axes: Axes = self.figure.add_subplot(box_aspect=inches[1] / inches[0])
+        (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
+        if layout.frame:
+            self.axes.set(xlim=(left, right), ylim=(bottom, top), xlabel="x (m)", ylabel="y (m)")
+        else:
+            self.axes.set(xlim=(left, right), ylim=(top, bottom), xlabel="column", ylabel="row")
+            for axis in (self.axes.xaxis, self.axes.yaxis):
+                axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+        self.axes.set_autoscale_on(False)
+        self.axes.set_title(_as_text(title), parse_math=False, usetex=False)
+
+    def add_floor(self, values: NDArray[Any], label: str) -> None:
+        walls = self.layout.walls
+        colours = np.array([ImageColor.getrgb(palette.FLOOR), ImageColor.getrgb(palette.WALL)], np.uint8)
+        pixels, known = colours[walls.view(np.uint8)], np.isfinite(values) & ~walls
+        if known.any():
+            shades = ScalarMappable(Normalize(values[known].min(), values[known].max()), _HEAT)
+            bar = self.figure.colorbar(shades, ax=self.axes)
+            bar.set_label(_as_text(label), parse_math=False, usetex=False)
+            pixels[known] = shades.to_rgba(values[known], bytes=True)[:, :3]
+        shrink = [-(-side // _LONGEST_IMAGE_SIDE) for side in walls.shape]
+        self.axes.imshow(
+            Image.fromarray(pixels).reduce((shrink[1], shrink[0])),
+            extent=self.extent,
+            origin="upper",
+            aspect="auto",
+            interpolation="nearest" if self.cell_points > 1.5 else "hanning",  # nearest would lose thin walls
+            transform=self.to_axes + self.axes.transData,
+        )
+
+    def add_one_way_arrows(self) -> None:
+        if self.cell_points < _SMALLEST_ARROW:
+            return
+        exits = self.layout.exits
+        for action, ahead in enumerate(OFFSETS[:4, ::-1]):
+            cells = np.argwhere((exits != ALL_EXITS) & (exits >> action & 1 == 1))[:, None, ::-1]
+            aside = ahead[::-1]
+            triangle = [0.4 * ahead, 0.1 * ahead + 0.18 * aside, 0.1 * ahead - 0.18 * aside]
+            place = self.to_axes + self.axes.transData
+            self.axes.add_collection(
+                PolyCollection(list(cells + triangle), color=palette.WALL, alpha=0.55, linewidth=0, transform=place)
+            )
+
+    def add_routes(self, routes: Sequence[Route]) -> None:
+        crowding = max(1, len(routes) / 8) ** 0.25
+        width = np.clip(self.cell_points / 4, 1.6, 3.5) / crowding
+        self.marker_area = (np.clip(self.cell_points / 2, 8, 14) / crowding) ** 2
+        self.paths = [self._points(route.cells) for route in routes]
+        self.colours = to_rgba_array(palette.ROUTES)[np.arange(len(routes)) % len(palette.ROUTES)]
+        self.lines = LineCollection(
+            self.paths,
+            colors=self.colours,
+            linewidths=width,
+            linestyles=["-" if route.optimal else ":" for route in routes] or "-",
+            alpha=1 / crowding**0.5,
+            joinstyle="round",
+            path_effects=[patheffects.withStroke(linewidth=width + 1.4, foreground="white")] if crowding == 1 else [],
+        )
+        self.axes.add_collection(self.lines)
+        ends = {
+            "start": [route.start for route in routes],
+            "goal": [route.goal for route in routes if route.goal is not None],
+            "didn't arrive": [route.cells[-1] for route in routes if not route.reached],
+        }
+        self.markers = [self._scatter(self._points(cells), *_MARKERS[name]) for name, cells in ends.items()]
+        key = [
+            Line2D([], [], marker=shape, color=colour, mec=palette.INK, mew=0.6, ms=9, ls="", label=name)
+            for name, (shape, colour) in _MARKERS.items()
+            if ends[name]
+        ]
+        if not all(route.optimal for route in routes):
+            key.append(Line2D([], [], color=palette.INK, ls=":", label="not optimal"))
+        if key:
+            self.figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
+
+    def film(self) -> Film:
+        """Every route is driven at the same speed. Only what moves is drawn again."""
+        vehicles = self._scatter(self._points([]), "o", palette.PAPER)
+        vehicles.set(edgecolor=self.colours, linewidth=self.marker_area**0.5 / 4)
+        moving = [self.lines, *self.markers, vehicles]
+        for artist in moving:
+            artist.set_animated(True)
+        self.canvas.draw()
+        backdrop = self.canvas.copy_from_bbox(self.figure.bbox)
+
+        def after(moves: int) -> Picture:
+            driven = [path[: moves + 1] for path in self.paths]
+            self.lines.set_segments(driven)
+            vehicles.set_offsets(np.reshape([path[-1] for path in driven], (-1, 2)))
+            vehicles.set_visible(moves < longest)
+            self.canvas.restore_region(backdrop)
+            for artist in moving:
+                self.axes.draw_artist(artist)
+            return np.asarray(self.canvas.buffer_rgba())[..., :3].copy()
+
+        longest = max(map(len, self.paths), default=1) - 1
+        moments = np.linspace(0, longest, min(longest + 1, _MOST_FRAMES)).round().astype(int)
+        film = Film(max(4, len(moments) / _FILM_SECONDS), colours_of=after(longest))
+        for moves in moments:
+            film.offer(functools.partial(after, moves), last=moves == longest)
+        return film
+
+    def _points(self, cells: Sequence[Any]) -> NDArray[np.float64]:
+        return self.to_axes.transform(np.reshape(np.array(cells, float), (-1, 2))[:, ::-1])
+
+    def _scatter(self, points: NDArray[np.float64], shape: str, colour: str) -> Any:
+        area = self.marker_area * (2.6 if shape == "*" else 1)
+        edge = min(0.7, self.marker_area**0.5 / 12)
+        x, y = points.T
+        return self.axes.scatter(x, y, area, colour, marker=shape, ec=palette.INK, lw=edge, zorder=3, clip_on=False)
+
+
+def _placement(layout: Layout) -> Affine2D:
+    """From `(column, row)` to what the axes measure."""
+    if layout.frame is None:
+        return Affine2D()
+    left, bottom, yaw = layout.frame.origin
+    size = layout.frame.cell_size
+    return Affine2D().translate(0.5, 0.5 - layout.shape[0]).scale(size, -size).rotate(yaw).translate(left, bottom)
+
+
+def _as_text(text: str) -> str:
+    """Control characters have no glyphs, and would make an SVG invalid."""
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)

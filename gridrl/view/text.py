@@ -1,0 +1,45 @@
+"""Maps and routes for a terminal, at one character a cell."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.maps.layout import Cell, Layout
+from gridrl.maps.moves import OFFSETS
+from gridrl.planning.routes import Route
+
+Characters = NDArray[np.str_]  # (rows, columns)
+
+_ARROWS = dict(zip(map(tuple, OFFSETS.tolist()), "↑→↓←↗↘↙↖", strict=True))
+_BY_EXITS = np.array(list("o^>+v|++<+-++++."))  # thinner than a route's arrows, so that the two can be told apart
+
+
+def draw_routes(layout: Layout, routes: Sequence[Route]) -> list[str]:
+    """A string for each row: arrows from S to G, and X where a route that didn't arrive ends.
+
+    Walls are #, and free cells dots. One-way cells are ^ > v <, | or - if they have two opposite ways out,
+    and otherwise +.
+    """
+    characters = floor_characters(layout)
+    for route in routes:
+        for here, there in pairwise(route.cells):
+            characters[here] = _ARROWS[there[0] - here[0], there[1] - here[1]]
+    mark(characters, [route.start for route in routes], "S")
+    mark(characters, [route.goal for route in routes if route.goal is not None], "G")
+    mark(characters, [route.cells[-1] for route in routes if not route.reached], "X")
+    return as_lines(characters)
+
+
+def floor_characters(layout: Layout) -> Characters:
+    return np.where(layout.walls, "#", _BY_EXITS[layout.exits])
+
+
+def mark(characters: Characters, cells: Iterable[Cell], symbol: str) -> None:
+    for row, column in cells:
+        characters[row, column] = symbol
+
+
+def as_lines(characters: Characters) -> list[str]:
+    return np.ascontiguousarray(characters).view(f"U{characters.shape[1]}").ravel().tolist()
