@@ -1,0 +1,304 @@
+"""Figures of learning curves, sensitivity and values. Each function returns its figure, and writes it to `path`.
+
+Nothing here touches pyplot or matplotlib's settings, so it needs no display and leaves a program's own plots alone.
+"""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
+from numpy.typing import NDArray
+
+from gridrl.agents.discretiser import Binning
+from gridrl.errors import GridrlError
+from gridrl.files import FilePath, check_writable, replacing
+from gridrl.view.value_map import Floats, ValueMap, has_map, value_map
+from gridrl.worlds.world import World
+
+Point = tuple[float | str, float, float]  # a parameter's value, the mean there, and its margin
+
+SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+_DASHES = ("-", "--", ":", "-.")
+_INK, _WALL, _UNUSED = "#333333", "#3a3f47", "#eceff1"
+_SIZE, _DOTS_PER_INCH = (7.0, 4.2), 150
+_MOST_LABELS_INSIDE, _MOST_LABELS, _LONGEST_LABEL = 5, 20, 70
+_MOST_ARROWS_ACROSS, _MOST_ARROWS_ON_A_CHART = 36, 24
+_MOST_TICKS = 10
+_MARKS: dict[str, dict[str, Any]] = {
+    "goal": {"marker": "*", "linestyle": "none", "color": "#e4002b", "markeredgecolor": "white"},
+    "start": {"marker": "o", "linestyle": "none", "color": "#ff7043", "fillstyle": "none", "markeredgewidth": 2},
+}
+_OPENING = 0.06  # of a curve
+
+
+class Curve(Protocol):
+    @property
+    def x(self) -> Floats: ...
+    @property
+    def values(self) -> Floats: ...
+    @property
+    def mean(self) -> Floats: ...
+    @property
+    def of(self) -> str: ...
+    @property
+    def by(self) -> str: ...
+    @property
+    def label(self) -> str: ...
+    def interval(self, confidence: float) -> tuple[Floats, Floats]: ...
+
+
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Notebooks show a figure by themselves only once pyplot has been imported."""
+        self.savefig(picture := io.BytesIO(), format="png", dpi=100)
+        return picture.getvalue()
+
+
+def check_path(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise GridrlError(f"can't tell what kind of figure {path} is: end its name in {', '.join(SUFFIXES)}")
+    check_writable(path)
+
+
+def check_has_map(world: World, binning: Binning | None) -> None:
+    if not has_map(world, binning):
+        raise GridrlError(f"{world.name} has no map to draw values on: its states are not cells or two numbers")
+
+
+def curves(
+    lines: Sequence[Curve], path: FilePath | None = None, *, title: str = "", confidence: float = 0.95
+) -> Figure:
+    """Mean learning curves in their confidence bands."""
+    figure = _new(_SIZE, path)
+    _draw_curves(figure.add_subplot(), lines, title, confidence)
+    return _written(figure, path)
+
+
+def sensitivity(
+    lines: Mapping[str, Sequence[Point]],
+    parameter: str,
+    measure: str,
+    path: FilePath | None = None,
+    *,
+    title: str = "",
+    optimum: float | None = None,
+) -> Figure:
+    """Labelled lines of means with error bars. Values that span a factor of 20 get a logarithmic axis."""
+    figure = _new(_SIZE, path)
+    axes = figure.add_subplot()
+    ticks: list[Any] = list(dict.fromkeys(point[0] for points in lines.values() for point in points))
+    numeric = not any(isinstance(tick, str) for tick in ticks)
+    place = {tick: tick if numeric else number for number, tick in enumerate(ticks)}
+    handles: list[Any] = []
+    for number, points in enumerate(lines.values()):
+        x, mean, margin = np.array(sorted((place[value], *rest) for value, *rest in points)).T
+        style = _style(number) | ({} if numeric else {"linestyle": "none"})
+        aside = 0 if numeric else 0.4 * ((number + 0.5) / len(lines) - 0.5)
+        handles.append(axes.errorbar(x + aside, mean, margin, marker="o", markersize=4.5, capsize=3, **style))
+    labels = list(lines)
+    if optimum is not None:
+        handles.insert(0, axes.axhline(optimum, color=_INK, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1))
+        labels.insert(0, "optimum")
+    if numeric and 0 < 20 * min(ticks) <= max(ticks):
+        axes.set_xscale("log")
+    if not numeric or len(ticks) <= _MOST_TICKS:
+        texts = [_plain(tick) if isinstance(tick, str) else f"{tick:.3g}" for tick in ticks]
+        slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if sum(map(len, texts)) > _LONGEST_LABEL else {}
+        axes.set_xticks(list(place.values()), texts, parse_math=False, **slant)
+        axes.xaxis.set_minor_locator(NullLocator())
+    if not numeric:
+        axes.set_xlim(-0.5, len(ticks) - 0.5)
+    _dress(axes, title, parameter, measure)
+    _legend(axes, handles, labels)
+    return _written(figure, path)
+
+
+def values(
+    world: World, q: NDArray[Any], binning: Binning | None = None, path: FilePath | None = None, *, title: str = ""
+) -> Figure:
+    """A heat map of one table's values, with arrows for its greedy policy."""
+    check_has_map(world, binning)
+    laid_out = value_map(world, q, binning)
+    width, height = _map_size(laid_out, 7.0, 5.5)
+    figure = _new((max(width + 1.6, 5), height + 1.0), path)
+    _draw_values(figure.add_subplot(), laid_out, title or world.name)
+    return _written(figure, path)
+
+
+def training(
+    curve: Curve, world: World, q: NDArray[Any], binning: Binning | None = None, path: FilePath | None = None
+) -> Figure:
+    """The learning curve, and where the world has a map, the table's values and policy."""
+    title = f"{curve.label} on {world.name}" if curve.label else world.name
+    if not has_map(world, binning):
+        figure = _new(_SIZE, path)
+        left = figure.add_subplot()
+    else:
+        laid_out = value_map(world, q, binning)
+        width, height = _map_size(laid_out, 7.0, 3.6)
+        if width > 1.8 * height:
+            figure = _new((8.4, height + 4.2), path)
+            left, right = figure.subplots(2, 1, height_ratios=[2.6, max(height, 0.6)])
+        else:
+            figure = _new((max(width, 2) + 7.0, 4.4), path)
+            left, right = figure.subplots(1, 2, width_ratios=[4.8, max(width, 2)])
+        _draw_values(right, laid_out, "Values and greedy policy")
+    _draw_curves(left, [curve], title, 0.95, legend=False)
+    return _written(figure, path)
+
+
+def _draw_curves(axes: Axes, lines: Sequence[Curve], title: str, confidence: float, legend: bool = True) -> None:
+    if not lines:
+        raise GridrlError("there are no curves to plot")
+    handles = []
+    for number, curve in enumerate(lines):
+        mean, style = curve.mean, _style(number)
+        known = ~np.isnan(mean)
+        low, high = curve.interval(confidence)
+        handles += axes.plot(curve.x[known], mean[known], marker="o" if known.sum() == 1 else "", **style)
+        axes.fill_between(curve.x[known], low[known], high[known], color=style["color"], alpha=0.22, linewidth=0)
+    if not any(len(handle.get_xydata()) for handle in handles):  # type: ignore[arg-type]
+        axes.text(0.5, 0.5, "no episode finished", transform=axes.transAxes, ha="center", color=_INK)
+    _look_past_opening(axes, [np.asarray(handle.get_ydata()) for handle in handles], lines[0].of)
+    runs = {len(curve.values) for curve in lines}
+    if max(runs) > 1:
+        count = f"{'up to ' * (len(runs) > 1)}{max(runs):,} runs"
+        axes.set_title(f"mean of {count}, {confidence * 100:g}% interval", loc="right", fontsize=8.5, color="#666666")
+    axes.set_xlim(0, max(curve.x.max(initial=1) for curve in lines))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    _dress(axes, title, lines[0].by, f"{lines[0].of} per episode")
+    if legend:
+        _legend(axes, handles, [curve.label for curve in lines])
+
+
+def _look_past_opening(axes: Axes, means: list[Floats], of: str) -> None:
+    """The first few episodes can be so bad that they would flatten the rest, so those may run off the chart."""
+    later = np.concatenate([mean[math.ceil(_OPENING * len(mean)) :] for mean in means])
+    if not len(later):
+        return
+    everything, room = np.concatenate(means), 0.5 * np.ptp(later)
+    low, high = (later.min() - room, everything.max()) if of == "return" else (everything.min(), later.max() + room)
+    # Curves that are flat after their opening have nothing else to show.
+    if np.ptp(everything) / 100 < high - low < np.ptp(everything) / 3:
+        axes.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
+
+
+def _draw_values(axes: Axes, laid_out: ValueMap, title: str) -> None:
+    x, y, is_plan = laid_out.x, laid_out.y, laid_out.axis_names is None
+    known = laid_out.values[np.isfinite(laid_out.values)]
+    limits: dict[str, Any] = {"vmin": known.min(), "vmax": known.max()} if len(known) else {"vmin": 0, "vmax": 1}
+    axes.set_facecolor(_UNUSED)
+    if is_plan:
+        extent = (x[0], x[-1], y[-1], y[0])
+        heat: Any = axes.imshow(laid_out.values, colormaps["viridis"], extent=extent, interpolation="nearest", **limits)
+        walls = np.where(laid_out.blocked, 1.0, np.nan)
+        axes.imshow(walls, ListedColormap([_WALL]), extent=extent, interpolation="nearest")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+        if not 1 / 12 <= len(x) / len(y) <= 12:
+            axes.set_aspect("auto")  # a corridor with square cells would be a hairline
+    else:
+        heat = axes.pcolormesh(x, y, laid_out.values, cmap="viridis", rasterized=True, **limits)
+    bar = axes.figure.colorbar(heat, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label="value")
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    _draw_policy(axes, laid_out, heat.norm)
+    for name, marked in laid_out.marks.items():
+        rows, columns = np.nonzero(marked)
+        size = np.clip(240 / max(len(x), len(y)), 10, 20)
+        axes.plot(x[columns] + 0.5, y[rows] + 0.5, markersize=size, clip_on=False, in_layout=False, **_MARKS[name])
+    _dress(axes, title, *(laid_out.axis_names or ("column", "row")))
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+
+
+def _draw_policy(axes: Axes, laid_out: ValueMap, shade_of: Any) -> None:
+    """On a big map, only the cell nearest the middle of each tile gets an arrow."""
+    is_plan, shape = laid_out.axis_names is None, np.array(laid_out.actions.shape)
+    tile = np.full(2, -(-shape.max() // _MOST_ARROWS_ACROSS)) if is_plan else -(-shape // _MOST_ARROWS_ON_A_CHART)
+    cells = np.argwhere(laid_out.actions >= 0)
+    if not len(cells):
+        return
+    cells = cells[np.argsort(np.abs(cells % tile - (tile - 1) / 2).sum(axis=1), kind="stable")]
+    rows, columns = cells[np.unique(cells // tile @ (shape[1], 1), return_index=True)[1]].T
+    x, y = (laid_out.x[columns] + laid_out.x[columns + 1]) / 2, (laid_out.y[rows] + laid_out.y[rows + 1]) / 2
+    colours = np.where(shade_of(laid_out.values[rows, columns]) > 0.6, "#1b1b1b", "white")
+    if laid_out.arrows is None:
+        for *place, action, colour in zip(x, y, laid_out.actions[rows, columns], colours, strict=True):
+            axes.annotate(str(action), (place[0], place[1]), ha="center", va="center", fontsize=7, color=colour)
+        return
+    arrows = laid_out.arrows[rows, columns]
+    down, right = (arrows / np.maximum(np.hypot(*arrows.T), 1)[:, None]).T
+    length = 0.62 * min(tile[1] / shape[1], 1 if is_plan else 1 / 12)  # as a share of the axes' width
+    shaft = {"width": length / 8, "headwidth": 3.6, "headlength": 3.6, "headaxislength": 3.2}
+    axes.quiver(x, y, right, -down, color=colours, pivot="mid", units="width", scale=1 / length, **shaft)
+
+
+def _map_size(laid_out: ValueMap, widest: float, tallest: float) -> tuple[float, float]:
+    rows, columns = laid_out.values.shape
+    ratio = 1.25 if laid_out.axis_names else float(np.clip(columns / rows, 1 / 12, 12))
+    width = min(widest, tallest * ratio)
+    return width, width / ratio
+
+
+def _style(number: int) -> dict[str, Any]:
+    dash, colour = divmod(number, len(_COLOURS))
+    return {"color": _COLOURS[colour], "linestyle": _DASHES[dash % len(_DASHES)], "linewidth": 1.5}
+
+
+def _dress(axes: Axes, title: str, across: str, up: str) -> None:
+    axes.set_title(_plain(title), loc="left", fontsize=11, fontweight="bold", color=_INK, parse_math=False)
+    axes.set_xlabel(_plain(across), parse_math=False)
+    axes.set_ylabel(_plain(up), parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e3e3e3", linewidth=0.7)
+    axes.set_axisbelow(True)
+    axes.tick_params(labelsize=9, colors=_INK)
+
+
+def _legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    named = [(handle, _plain(label)) for handle, label in zip(handles, labels, strict=True) if label]
+    if not named:
+        return
+    shown, texts = zip(*named[:_MOST_LABELS], strict=True)
+    placing: dict[str, Any] = {"loc": "best", "frameon": True, "edgecolor": "none"}
+    if len(named) > _MOST_LABELS_INSIDE:
+        heading = f"first {_MOST_LABELS} of {len(named):,}" if len(named) > _MOST_LABELS else None
+        placing = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False, "title": heading}
+        figure: Any = axes.figure
+        figure.set_figwidth(figure.get_figwidth() + math.ceil(0.6 + 0.06 * max(map(len, texts))))
+    # Matplotlib gives a leading underscore and dollar signs a meaning, so the texts go in afterwards.
+    legend = axes.legend(shown, ["label"] * len(shown), fontsize=9 if placing["frameon"] else 8, **placing)
+    for entry, text in zip(legend.get_texts(), texts, strict=True):
+        entry.set(text=text, parse_math=False)
+
+
+def _plain(text: str) -> str:
+    """Control characters would make an SVG file invalid."""
+    text = text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def _new(size: tuple[float, float], path: FilePath | None) -> Figure:
+    if path is not None:
+        check_path(path)
+    return _Figure(size, _DOTS_PER_INCH, layout="constrained")
+
+
+def _written(figure: Figure, path: FilePath | None) -> Figure:
+    if path is not None:
+        with replacing(path) as draft:
+            figure.savefig(draft)
+    return figure

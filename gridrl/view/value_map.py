@@ -1,0 +1,136 @@
+"""A Q-table laid out on its world's map: a value and an arrow for each cell."""
+
+import numbers
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from gridrl.agents.discretiser import Binning
+from gridrl.maps.moves import OFFSETS
+from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.grid import GridWorld
+from gridrl.worlds.toy_text import CliffWalking, FrozenLake
+from gridrl.worlds.world import World
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+_MOST_CELLS_PER_STATE = 64  # pairs spread more thinly than this are not a map
+_LAKE_OFFSETS = OFFSETS[[3, 2, 1, 0]]
+_PUSHES = np.array([(0, -1), (0, 0), (0, 1)])  # the mountain car's
+
+
+@dataclass(frozen=True, eq=False)
+class ValueMap:
+    """Arrays by `(row, column)`. `x` and `y` are the cells' edges. A plan's rows run down, and a chart's up."""
+
+    values: Floats  # NaN where nobody acts
+    actions: NDArray[np.intp]  # -1 where none is preferred
+    arrows: Floats | None  # (rows, columns, 2), in rows and columns; None if actions have no direction
+    blocked: Mask
+    x: Floats
+    y: Floats
+    marks: dict[str, Mask] = field(default_factory=dict)  # "start" and "goal"
+    axis_names: tuple[str, str] | None = None  # None for a plan
+
+
+def has_map(world: World, binning: Binning | None) -> bool:
+    if binning is not None:
+        return len(binning.shape) == 2
+    return isinstance(world, GridWorld | FrozenLake | CliffWalking) or _labelled_cells(world) is not None
+
+
+def value_map(world: World, q: NDArray[Any], binning: Binning | None) -> ValueMap:
+    """For a world that `has_map`."""
+    values = q.max(axis=1).astype(float)
+    untouched = (q == q[:, :1]).all(axis=1) & (q.shape[1] > 1)
+    actions = np.where(untouched, -1, q.argmax(axis=1))
+    if binning is not None:
+        return _chart(world, binning, np.where(untouched, np.nan, values), actions)
+    assert isinstance(world, FiniteWorld)
+    return _plan(world, values, actions)
+
+
+def _chart(world: World, binning: Binning, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+    space = world.observation_space
+    assert isinstance(space, spaces.Box)
+    x, y = map(_outer_edges, binning.edges, space.low.flat, space.high.flat)
+    values, actions = values.reshape(binning.shape).T, actions.reshape(binning.shape).T
+    is_car = world.name.startswith("MountainCar") and len(binning.levels) == len(_PUSHES)
+    names = ("position", "velocity") if is_car else ("observation 0", "observation 1")
+    arrows = _PUSHES[actions].astype(float) if is_car else None
+    return ValueMap(values, actions, arrows, np.zeros(values.shape, bool), x, y, axis_names=names)
+
+
+def _outer_edges(edges: Floats, low: float, high: float) -> Floats:
+    """The outermost bins have no end, so they are drawn as wide as their neighbours."""
+    if len(edges) > 1:
+        return np.r_[2 * edges[0] - edges[1], edges, 2 * edges[-1] - edges[-2]]
+    middle = edges[0] if len(edges) else 0.0
+    return np.r_[np.clip(low, middle - 1, middle - 1e-6), edges, np.clip(high, middle + 1e-6, middle + 1)]
+
+
+def _plan(world: FiniteWorld, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+    model, states = world.model, np.arange(world.model.states)
+    acts = model.reachable.copy()
+    if isinstance(world, GridWorld):
+        cells = np.column_stack(np.unravel_index(states, world.layout.shape))
+        arrows, blocked, goal = OFFSETS[actions], world.layout.walls.ravel(), world.is_goal
+    elif isinstance(world, FrozenLake):
+        letters = world.original.desc
+        cells = np.column_stack(np.unravel_index(states, letters.shape))
+        arrows, blocked, goal = _LAKE_OFFSETS[actions], letters.ravel() == b"H", letters.ravel() == b"G"
+    elif isinstance(world, CliffWalking):
+        cells = np.column_stack(np.unravel_index(states, world.original.shape))
+        arrows, goal = OFFSETS[actions], states == states[-1]
+        blocked = ~acts & ~goal
+    else:
+        labelled = _labelled_cells(world)
+        assert labelled is not None
+        # Nothing says what these actions mean, so an arrow shows where one most likely leads.
+        cells = labelled
+        leads_to = model.successor[states, actions, model.probability[states, actions].argmax(axis=1)]
+        arrows, blocked, goal = cells[leads_to] - cells, np.zeros(len(states), bool), np.zeros(len(states), bool)
+        goal[model.successor[model.possible & model.terminal & acts[:, None, None]]] = True
+        goal &= ~acts
+    acts &= ~blocked & ~goal
+    corner = cells.min(axis=0)
+    shape = tuple(cells.max(axis=0) - corner + 1)
+
+    def laid_out(by_state: NDArray[Any], elsewhere: Any) -> NDArray[Any]:
+        plan = np.full((*shape, *by_state.shape[1:]), elsewhere, by_state.dtype)
+        plan[tuple((cells - corner).T)] = by_state
+        return plan
+
+    marks = {"goal": laid_out(goal, False)}
+    if np.count_nonzero(model.start) == 1:
+        marks["start"] = laid_out(model.start > 0, False)
+    y, x = (first + np.arange(size + 1) - 0.5 for first, size in zip(corner, shape, strict=True))
+    return ValueMap(
+        laid_out(np.where(acts, values, np.nan), np.nan),
+        laid_out(np.where(acts, actions, -1), -1),
+        laid_out(arrows.astype(float), 0),
+        laid_out(blocked, True),
+        x,
+        y,
+        marks,
+    )
+
+
+def _labelled_cells(world: World) -> NDArray[np.int64] | None:
+    labels = world.labels if isinstance(world, FiniteWorld) else None
+    if not labels or not all(map(_is_cell, labels)):
+        return None
+    cells = np.array(labels, np.int64)
+    return cells if np.prod(np.ptp(cells, axis=0) + 1.0) <= _MOST_CELLS_PER_STATE * len(cells) else None
+
+
+def _is_cell(label: Any) -> bool:
+    return (
+        isinstance(label, tuple)
+        and len(label) == 2
+        and all(isinstance(part, numbers.Integral) and abs(int(part)) < 2**31 for part in label)
+    )
