@@ -35,6 +35,8 @@ from .training.goals import GoalResult as GoalResult
 from .training.goals import learn_goals as learn_goals
 from .training.result import Result as Result
 from .training.saving import load as load
+from .training.sweep import sweep as sweep
+from .training.sweep_result import SweepResult as SweepResult
 from .training.train import train as train
 from .worlds.cartpole import CartPole as CartPole
 from .worlds.finite import FiniteWorld as FiniteWorld

@@ -1,0 +1,167 @@
+"""What a sweep leaves: its settings side by side, as numbers, tables and figures."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gridrl.checks import one_of, whole_number
+from gridrl.errors import GridrlError
+from gridrl.files import FilePath
+from gridrl.training.curves import Curve
+from gridrl.training.result import Result
+from gridrl.training.sweep_blocks import Block, Plan
+from gridrl.training.sweep_csv import Row, curve_rows, write_rows
+from gridrl.training.sweep_grid import Setting
+from gridrl.training.sweep_setting import MEASURES, SettingResult, pieces_by_setting
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SweepResult(Mapping[str, SettingResult]):
+    """The outcome of `sweep`: each setting's result by its label, in the grid's order.
+
+    Attributes:
+        runs: the runs asked of each setting.
+        finished_runs: over all settings.
+        complete: false if the sweep was interrupted. Settings with no finished run are then left out.
+        optimum: the most that any policy can expect, in a finite world; otherwise None.
+        updates: TD updates made, over all runs.
+    """
+
+    def __init__(
+        self, plan: Plan, settings: list[Setting], blocks: list[Block], optimum: float | None, seconds: float
+    ) -> None:
+        self.world, self.seed, self.runs = plan.world, plan.shared.seed, plan.runs
+        self.optimum, self.seconds = optimum, seconds
+        self._plan, self._numbers = plan, {setting.label: number for number, setting in enumerate(settings)}
+        self._settings = {
+            settings[number].label: SettingResult(settings[number], pieces, plan, optimum)
+            for number, pieces in pieces_by_setting(blocks, plan.runs).items()
+        }
+        self.finished_runs = sum(len(setting.run_ids) for setting in self.values())
+        self.complete = self.finished_runs == plan.jobs
+        self.updates = sum(int(setting.steps.sum()) for setting in self.values())
+
+    def __getitem__(self, label: str) -> SettingResult:
+        if label not in self._settings:
+            raise KeyError(f"no setting is labelled {label!r}; the labels are {list(self)}")
+        return self._settings[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settings)
+
+    def __len__(self) -> int:
+        return len(self._settings)
+
+    @property
+    def best(self) -> SettingResult:
+        """The setting with the highest mean greedy return; among equals, the one that earned most while learning."""
+
+        def merit(setting: SettingResult) -> tuple[float, float]:
+            return round(setting.estimate().mean, 9), np.nan_to_num(setting.estimate("online").mean, nan=-np.inf)
+
+        return max(self._finished(), key=merit)
+
+    def curves(self, of: str = "return", by: str | None = None) -> list[Curve]:
+        return [setting.curve(of, by) for setting in self.values()]
+
+    def retrain(self, label: str | None = None, run: int = 0) -> Result:
+        """One run of a setting, by default the best, trained again to the same bits: to play, save or resume."""
+        setting = self.best if label is None else self[label]
+        job = self._numbers[setting.label] * self.runs + whole_number("run", run, 0, self.runs - 1)
+        return self._plan.train(np.array([job]), "cpu", None)
+
+    def summary(self, confidence: float = 0.95) -> str:
+        """A table of each setting's means and confidence intervals."""
+        title = f"{self.world.name}, {self.runs:,} run{'s' * (self.runs > 1)} a setting, seed {self.seed}"
+        if not self.complete:
+            title += f" (interrupted after {self.finished_runs:,} of {self._plan.jobs:,} runs)"
+        if not self:
+            return title
+        measures = [name for name in self._measures if name != "episodes"]
+        table = [["setting", *(MEASURES[name] for name in measures)]] + [
+            [_visible(label), *(str(setting.estimate(name, confidence)) for name in measures)]
+            for label, setting in self.items()
+        ]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        notes = [f"Best greedy return: {_visible(self.best.label)}."]
+        notes += [] if self.optimum is None else [f"The optimum is {self.optimum:.6g}."]
+        notes += [f"Intervals are {confidence * 100:g}%."] if self.runs > 1 else []
+        return "\n".join([title, *lines, " ".join(notes)])
+
+    def rows(self, table: str = "runs", *, by: str | None = None, confidence: float = 0.95) -> Iterator[Row]:
+        """Tidy rows: one for each of the "runs", each of the "settings", or each point of their mean "curves"."""
+        table = one_of("table", table, ("runs", "settings", "curves"))
+        for setting in self.values():
+            which: Row = {"setting": setting.label, **setting.parameters}
+            if table == "curves":
+                yield from (which | row for row in curve_rows(setting.curve("return", by), confidence))
+            elif table == "runs":
+                columns = [getattr(setting, name).tolist() for name in ("run_ids", *self._measures)]
+                for values in zip(*columns, strict=True):
+                    yield which | dict(zip(("run", *self._measures), values, strict=True))
+            else:
+                which["runs"] = len(setting.run_ids)
+                for name in self._measures:
+                    which[name], which[f"{name}_margin"] = setting.estimate(name, confidence)
+                yield which
+
+    def to_csv(self, path: FilePath, table: str = "runs", *, by: str | None = None, confidence: float = 0.95) -> None:
+        """Write `rows`. A file already there is replaced only by a whole one."""
+        self._finished()
+        write_rows(path, self.rows(table, by=by, confidence=confidence))
+
+    def plot(
+        self, path: FilePath | None = None, *, of: str = "return", by: str | None = None, confidence: float = 0.95
+    ) -> "Figure":
+        """Each setting's mean learning curve in its confidence band."""
+        from gridrl.view import plots
+
+        curves = [setting.curve(of, by) for setting in self._finished()]
+        return plots.curves(curves, path, title=self.world.name, confidence=confidence)
+
+    def plot_sensitivity(
+        self, parameter: str, path: FilePath | None = None, *, of: str = "greedy", confidence: float = 0.95
+    ) -> "Figure":
+        """A measure against one of the grid's parameters, with a line for each combination of the others."""
+        from gridrl.view import plots
+
+        parameter = one_of("parameter", parameter, self._finished()[0].parameters)
+        lines: dict[str, list[plots.Point]] = {}
+        for setting in self.values():
+            others = ", ".join(text for name, text in setting.words.items() if name != parameter)
+            lines.setdefault(others, []).append((setting.parameters[parameter], *setting.estimate(of, confidence)))
+        optimum = self.optimum if of == "greedy" else None
+        return plots.sensitivity(lines, parameter, MEASURES[of], path, title=self.world.name, optimum=optimum)
+
+    def plot_values(self, label: str | None = None, path: FilePath | None = None, *, run: int = 0) -> "Figure":
+        """One run's values and policy, by default the best setting's. Without kept tables, it is trained again."""
+        from gridrl.view import plots
+
+        setting, binning = self.best if label is None else self[label], self._plan.shared.binning
+        plots.check_has_map(self.world, binning)
+        kept = np.flatnonzero(setting.run_ids == run) if self._plan.keep_tables else []
+        q = setting.q[kept[0]] if len(kept) else self.retrain(setting.label, run).q[0]
+        return plots.values(self.world, q, binning, path, title=f"{self.world.name}: {setting.label}")
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<SweepResult: {len(self):,} settings on {self.world.name}, {self.updates:,} updates, seed {self.seed}>"
+
+    @property
+    def _measures(self) -> list[str]:
+        return [name for name in MEASURES if name != "gap" or self.optimum is not None]
+
+    def _finished(self) -> list[SettingResult]:
+        if not self:
+            raise GridrlError("the sweep was interrupted before any run finished")
+        return list(self.values())
+
+
+def _visible(label: str) -> str:
+    return label if label.isprintable() else ascii(label)[1:-1]
