@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from gridrl.agents.rows import Row, TwinRow
 from gridrl.jit import compiled
 
+_WIDEST_UNROLLED = 8
+
 
 @compiled
 class Tables(NamedTuple):
@@ -21,15 +23,15 @@ class Tables(NamedTuple):
 
 
 @compiled
-class FourActionTables(NamedTuple):
-    """For four actions that are all legal. Knowing the width, the compiler unrolls every loop over a row."""
+class NarrowTables(NamedTuple):
+    """For a few actions. A tuple's length is part of its type, so every loop over a row is unrolled."""
 
     values: NDArray[np.float32]
     visits: NDArray[np.uint32]
-    actions: int
+    columns: tuple[bool, ...]  # one for each action
 
     def row(self, table: int, state: int) -> Row:
-        return Row(self.values, self.visits, table + state * 4, 4)
+        return Row(self.values, self.visits, table + state * len(self.columns), len(self.columns))
 
 
 @compiled
@@ -42,3 +44,10 @@ class TwinTables(NamedTuple):
         values, visits, actions = self
         first = table + 2 * state * actions
         return TwinRow(Row(values, visits, first, actions), Row(values, visits, first + actions, actions))
+
+
+def tables_over(values: NDArray[np.float32], visits: NDArray[np.uint32]) -> Tables | NarrowTables | TwinTables:
+    _, _, estimates, actions = values.shape
+    if estimates == 1 and actions <= _WIDEST_UNROLLED:
+        return NarrowTables(values.reshape(-1), visits, (True,) * actions)
+    return (Tables if estimates == 1 else TwinTables)(values.reshape(-1), visits, actions)

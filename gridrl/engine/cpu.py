@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from gridrl import jit
 from gridrl.agents.choosing import EpsilonGreedyChooser
-from gridrl.agents.tables import FourActionTables
 from gridrl.engine.barrier import new_gate
 from gridrl.engine.lane_kernel import learn_in_lanes
 from gridrl.engine.learn_kernels import learn_apart, learn_together, start_walkers
@@ -52,7 +51,7 @@ class Cpu:
             report()
 
     def _train_apart(self, job: Job, numbers: Numbers, report: Report) -> None:
-        in_lanes = fits_lanes(job) and len(numbers) >= WIDTH
+        in_lanes = fits_lanes(self._learners) and len(numbers) >= WIDTH
         halt = self._crew.halt
 
         def train(share: Numbers) -> None:
@@ -90,12 +89,14 @@ def start(learners: Learners) -> None:
     start_walkers(learners.job())
 
 
-def fits_lanes(job: Job) -> bool:
+def fits_lanes(learners: Learners) -> bool:
+    job = learners.job()
     return (
         jit.ENABLED
         and isinstance(job.task, FiniteTask)
         and isinstance(job.task.models, CertainModels)
-        and isinstance(job.tables, FourActionTables)
+        and learners.values.shape[2:] == (1, 4)
+        and learners.all_legal
         and isinstance(job.chooser, EpsilonGreedyChooser)
         and isinstance(job.pace, Steady)
         and max(len(job.tables.values), len(job.task.models.outcomes)) < 2**31  # lanes hold 32-bit positions

@@ -10,7 +10,7 @@ from gridrl import rng
 from gridrl.agents.agent import Agent, RandomValues
 from gridrl.agents.rows import ILLEGAL
 from gridrl.agents.schedules import Schedule, VisitCount, first_value
-from gridrl.agents.tables import FourActionTables, Tables, TwinTables
+from gridrl.agents.tables import tables_over
 from gridrl.checks import fits_in_memory
 from gridrl.engine import records
 from gridrl.engine.learning import Curves, Job
@@ -99,12 +99,9 @@ class Learners:
         return twin
 
     def job(self) -> Job:
-        actions = self.values.shape[-1]
-        four = actions == 4 and self.all_legal
-        kind = TwinTables if self.rule.estimates == 2 else FourActionTables if four else Tables
         return Job(
             task=self.task,
-            tables=kind(self.values.reshape(-1), self.visits, actions),
+            tables=tables_over(self.values, self.visits),
             rule=self.rule,
             chooser=self.chooser,
             pace=Changing(self.ramps, self.plans) if len(self.ramps) else Steady(),

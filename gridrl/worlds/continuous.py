@@ -53,13 +53,17 @@ def wrapped(angle: float) -> float:
 
 @inlined
 def sine_and_cosine(angle: float) -> tuple[float, float]:
-    """Both to 1e-12, in arithmetic alone: a call into libm would stop a loop from vectorising."""
+    """Both to 1e-9, in arithmetic alone: a call into libm would stop a loop from vectorising."""
     quarter = wrapped(angle) / 4
     square = quarter * quarter
-    sine = cosine = 1.0
-    for order in (14.0, 12.0, 10.0, 8.0, 6.0, 4.0, 2.0):  # Taylor series, by Horner's rule
-        sine = 1.0 - sine * (square * (1 / (order * (order + 1))))
-        cosine = 1.0 - cosine * (square * (1 / (order * (order - 1))))
-    sine *= quarter
+    fourth = square * square
+    # Taylor series, with the terms paired so that the pairs can be worked out side by side.
+    sine = quarter * (
+        (1 - square * (1 / 6))
+        + fourth * ((1 / 120 - square * (1 / 5040)) + fourth * (1 / 362_880 - square * (1 / 39_916_800)))
+    )
+    cosine = (1 - square * (1 / 2)) + fourth * (
+        (1 / 24 - square * (1 / 720)) + fourth * (1 / 40_320 - square * (1 / 3_628_800))
+    )
     sine, cosine = 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
     return 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
