@@ -102,3 +102,14 @@ def _parse(text: str, legend: Legend, is_movingai: bool = False) -> Layout:
 def _refuse_legend(legend: Legend, kind: str) -> None:
     if legend.given:
         raise MapError(f"a legend does not apply to {kind}, whose format fixes what is blocked")
+
+
+def files_of(path: FilePath) -> list[Path]:
+    """Every file that `load_map(path)` reads."""
+    file = Path(path)
+    if file.suffix.lower() not in ROS_SUFFIXES or not file.is_file():
+        return [file]
+    from gridrl.maps.ros import image_of
+
+    with naming(file):
+        return [file, image_of(file)]

@@ -44,7 +44,7 @@ def read_ros(path: Path, cell_size: float | None) -> Layout:
         except MapError as error:
             raise MapError(f"{error}; give a larger cell size") from None
 
-    image = path.parent / settings["image"].replace("\\", "/")
+    image = image_of(path)
     with naming(image):
         pixels = read_pixels(image, check_shape)
     sums = pixels[..., :3].sum(axis=-1, dtype=np.uint16)
@@ -58,6 +58,10 @@ def read_ros(path: Path, cell_size: float | None) -> Layout:
         notes.append(f"Grey {_UNKNOWN_GREY}, which ROS draws for unknown space, is free under this file's thresholds.")
     frame = Frame((len(walls), walls.shape[1]), size, (x, y, yaw))
     return Layout(np.ascontiguousarray(walls), frame=frame, notes=notes)
+
+
+def image_of(path: Path) -> Path:
+    return path.parent / _settings(path)["image"].replace("\\", "/")
 
 
 def _settings(path: Path) -> dict[str, Any]:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph
 
+from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import LENGTHS, Moves
+from gridrl.worlds.grid import cut_off
 
 Outcome = Literal["arrived", "loop", "collision"]
 
@@ -67,6 +69,28 @@ def drive(
             return list(visited), math.inf, "loop"
         visited[state] = None
     return list(visited), as_length(moves, len(visited) - 1 - diagonals + diagonals * math.sqrt(2)), "arrived"
+
+
+class Planner:
+    """Shortest routes to the nearest of some goals, by Dijkstra's algorithm. Nothing is learned."""
+
+    def __init__(self, layout: Layout, moves: Moves, goals: Sequence[Cell]) -> None:
+        self._layout, self._moves, self._goals = layout, moves, goals
+        self._goal_states = {layout.state(layout.free_cell("goal", goal)) for goal in goals}
+        self.distances = distances_to(moves, sorted(self._goal_states))
+
+    def route(self, start: Cell) -> Route:
+        layout, successor = self._layout, self._moves.successor
+        first = layout.state(layout.free_cell("start", start))
+        if math.isinf(self.distances[first]):
+            raise cut_off(layout, self._goals, start)
+
+        def downhill(state: int) -> int:
+            return int((LENGTHS[: successor.shape[1]] + self.distances[successor[state]]).argmin())
+
+        states, length, outcome = drive(self._moves, first, self._goal_states, downhill)
+        cells = [layout.cell(state) for state in states]
+        return Route(cells[0], cells[-1], cells, length, length, outcome, optimal=outcome == "arrived")
 
 
 def as_length(moves: Moves, length: float) -> float:

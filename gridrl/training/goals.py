@@ -25,7 +25,7 @@ from gridrl.planning.routes import Route
 from gridrl.training import archive
 from gridrl.training.pursuit import Progress
 from gridrl.training.setup import checked_amount
-from gridrl.worlds.grid import as_cells, as_layout
+from gridrl.worlds.grid import as_cells, as_layout, cut_off
 
 BYTES_PER_CELL_AND_GOAL = 8
 _LARGEST_BATCH = 2**20
@@ -123,7 +123,7 @@ class GoalResult:
         else:
             shortest = routes.distances_to(self._moves, [last])[first]
         if math.isinf(shortest):
-            raise layout.misplaced(f"the goal {goal} is unreachable from the start {start}")
+            raise cut_off(layout, [goal], start)
         planned = np.empty(len(values), np.int8)
         count = goal_kernels.follow(values, self._seen, self._rewards, int(self._number[first]), planned)
         actions = iter(planned[:count].tolist())

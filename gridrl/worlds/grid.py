@@ -87,7 +87,7 @@ class GridWorld(FiniteWorld):
         cell = self.layout.free_cell(role, place)
         state = self.layout.state(cell)
         if not self.can_reach_goal[state]:
-            raise self.layout.misplaced(f"the goal {self._goal_names} is unreachable from the {role} {cell}")
+            raise cut_off(self.layout, self.goals, cell)
         return state
 
     def start_state(self, place: Any) -> int:
@@ -98,10 +98,6 @@ class GridWorld(FiniteWorld):
 
     def place_of(self, state: int) -> Cell:
         return self.layout.cell(state)
-
-    @property
-    def _goal_names(self) -> str:
-        return " or ".join(map(str, self.goals[:4])) + (" or any other" if len(self.goals) > 4 else "")
 
     def _build_model(self) -> Model:
         successor, collides = self.moves
@@ -130,8 +126,15 @@ class GridWorld(FiniteWorld):
         if self.start is not None:
             starts = np.arange(starts.size) == self.start_state(self.start)
         if not starts.any():
-            raise self.layout.misplaced(f"the goal {self._goal_names} is unreachable from every other cell")
+            raise cut_off(self.layout, self.goals, None)
         return starts / np.count_nonzero(starts)
+
+
+def cut_off(layout: Layout, goals: Sequence[Cell], start: Cell | None) -> MapError:
+    named = " or ".join(map(str, goals[:4])) + (" or any other" if len(goals) > 4 else "")
+    return layout.misplaced(
+        f"the goal {named} is unreachable from {f'the start {start}' if start else 'every other cell'}"
+    )
 
 
 def as_layout(layout: Any) -> Layout:

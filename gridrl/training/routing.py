@@ -1,0 +1,125 @@
+"""Finding many routes on one layout, by each of the three methods."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.errors import MapError
+from gridrl.lanes import WIDTH
+from gridrl.maps.layout import Cell, Layout
+from gridrl.maps.moves import moves_on
+from gridrl.planning import routes
+from gridrl.planning.routes import Route
+from gridrl.training.defaults import default_agent
+from gridrl.training.goals import BYTES_PER_CELL_AND_GOAL, GoalResult, learn_goals
+from gridrl.training.pursuit import Progress
+from gridrl.training.train import train
+from gridrl.worlds.warehouse import Warehouse
+
+_GOAL_BYTES_AT_ONCE = 2**28
+_CELLS_PER_ENV, _MOST_ENVS = 2, 4096  # enough environments for threads to share, on a map with room for them
+
+
+@dataclass
+class Routing:
+    """A route for each request, or the error that says why there is none, and what finding them took."""
+
+    routes: list[Route | MapError] = field(default_factory=list)
+    updates: int = 0
+    seconds: float = 0.0
+    values: NDArray[Any] | None = None  # by cell, where every route has the same goals
+
+
+@dataclass(frozen=True)
+class Router:
+    layout: Layout
+    moves: int
+    seed: int
+    threads: int | None
+    steps: int | None
+    progress: Progress
+
+    def by_table(self, starts: Sequence[Cell], docks: Sequence[Cell], **agent_changes: Any) -> Routing:
+        """Q-learning on a warehouse: one table that leads from every cell to the nearest dock."""
+        world = Warehouse(self.layout, docks, moves=self.moves)
+        for start in starts:
+            world.state_of(start, "start")
+        envs = np.count_nonzero(world.can_reach_goal) // _CELLS_PER_ENV
+        result = train(
+            world,
+            default_agent(world).replace(**agent_changes),
+            num_envs=min(envs, _MOST_ENVS) if envs >= _MOST_ENVS // 2 else 1,
+            steps=self.steps,
+            seed=self.seed,
+            threads=self.threads,
+            progress=self.progress,
+        )
+        values = np.where(world.model.reachable, result.q[0].max(axis=1), np.nan).reshape(self.layout.shape)
+        return Routing([result.route(start) for start in starts], result.updates, result.seconds, values)
+
+    def by_goals(self, starts: Sequence[Cell], docks: Sequence[Cell]) -> Routing:
+        """The goal-conditioned learner, for the nearest of `docks`."""
+        self.by_planner(starts, docks)  # only to refuse a cut-off start before the work
+        result = self._learn(docks, self.progress)
+        nearest = result.distances_from(starts).argmin(axis=1)
+        found: list[Route | MapError] = [
+            result.route(start, docks[dock]) for start, dock in zip(starts, nearest, strict=True)
+        ]
+        values = -np.min([result.distance_map(dock) for dock in docks], axis=0)
+        return Routing(found, result.updates, result.seconds, values)
+
+    def by_planner(self, starts: Sequence[Cell], docks: Sequence[Cell]) -> Routing:
+        began = time.perf_counter()
+        planner = routes.Planner(self.layout, moves_on(self.layout, self.moves), docks)
+        found: list[Route | MapError] = [planner.route(start) for start in starts]
+        return Routing(found, 0, time.perf_counter() - began, -planner.distances.reshape(self.layout.shape))
+
+    def pairs(self, requests: Sequence[tuple[Cell, Cell]], *, plan: bool) -> Routing:
+        """A route for each (start, goal). Goals are learned as many at a time as a bounded memory holds."""
+        routing, began = Routing(), time.perf_counter()
+        found: dict[int, Route | MapError] = {}
+        wanting: dict[Cell, list[int]] = {}
+        for position, (start, goal) in enumerate(requests):
+            try:
+                self.layout.free_cell("start", start)
+                wanting.setdefault(self.layout.free_cell("goal", goal), []).append(position)
+            except MapError as error:
+                found[position] = error
+        goals, moves = sorted(wanting), moves_on(self.layout, self.moves)
+        block_bytes = WIDTH * BYTES_PER_CELL_AND_GOAL * max(1, np.count_nonzero(~self.layout.walls))
+        at_once = 1 if plan else WIDTH * max(1, _GOAL_BYTES_AT_ONCE // block_bytes)
+        for first in range(0, len(goals), at_once):
+            some = goals[first : first + at_once]
+
+            def report(share: float, updates: int, first: int = first, count: int = len(some)) -> None:
+                self.progress((first + share * count) / len(goals), routing.updates + updates)
+
+            source = routes.Planner(self.layout, moves, some) if plan else self._learn(some, report)
+            for position in (position for goal in some for position in wanting[goal]):
+                start, goal = requests[position]
+                try:
+                    found[position] = (
+                        source.route(start, goal) if isinstance(source, GoalResult) else source.route(start)
+                    )
+                except MapError as error:
+                    found[position] = error
+            report(1, 0)
+            if isinstance(source, GoalResult):
+                routing.updates += source.updates
+            del source  # before the next is allocated
+        routing.routes = [found[position] for position in range(len(requests))]
+        routing.seconds = time.perf_counter() - began
+        return routing
+
+    def _learn(self, goals: Sequence[Cell], progress: Progress) -> GoalResult:
+        settings: dict[str, Any] = {
+            "moves": self.moves,
+            "steps": self.steps,
+            "seed": self.seed,
+            "threads": self.threads,
+        }
+        return learn_goals(self.layout, goals, **settings, progress=progress)
