@@ -143,7 +143,7 @@ class SweepResult(Mapping[str, SettingResult]):
 
         setting, binning = self.best if label is None else self[label], self._plan.shared.binning
         plots.check_has_map(self.world, binning)
-        kept = np.flatnonzero(setting.run_ids == run) if self._plan.keep_tables else []
+        kept = np.flatnonzero((setting.run_ids == run) & self._plan.keep_tables)
         q = setting.q[kept[0]] if len(kept) else self.retrain(setting.label, run).q[0]
         return plots.values(self.world, q, binning, path, title=f"{self.world.name}: {setting.label}")
 

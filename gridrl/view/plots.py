@@ -104,7 +104,8 @@ def sensitivity(
     handles: list[Any] = []
     for number, points in enumerate(lines.values()):
         x, mean, margin = np.array(sorted((place[value], *rest) for value, *rest in points)).T
-        style = _style(number) | ({} if numeric else {"linestyle": "none"})
+        style = _style(number)
+        style["linestyle"] = style["linestyle"] if numeric else "none"
         aside = 0 if numeric else 0.4 * ((number + 0.5) / len(lines) - 0.5)
         handles.append(axes.errorbar(x + aside, mean, margin, marker="o", markersize=4.5, capsize=3, **style))
     labels = list(lines)
@@ -193,7 +194,7 @@ def _look_past_opening(axes: Axes, means: list[Floats], of: str) -> None:
     low, high = (later.min() - room, everything.max()) if of == "return" else (everything.min(), later.max() + room)
     # Curves that are flat after their opening have nothing else to show.
     if np.ptp(everything) / 100 < high - low < np.ptp(everything) / 3:
-        axes.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
+        axes.set_ylim(low - 0.06 * (high - low), high + 0.12 * (high - low))
 
 
 def _draw_values(axes: Axes, laid_out: ValueMap, title: str) -> None:
@@ -213,7 +214,7 @@ def _draw_values(axes: Axes, laid_out: ValueMap, title: str) -> None:
     else:
         heat = axes.pcolormesh(x, y, laid_out.values, cmap="viridis", rasterized=True, **limits)
     bar = axes.figure.colorbar(heat, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label="value")
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     _draw_policy(axes, laid_out, heat.norm)
     for name, marked in laid_out.marks.items():
         rows, columns = np.nonzero(marked)
@@ -234,7 +235,8 @@ def _draw_policy(axes: Axes, laid_out: ValueMap, shade_of: Any) -> None:
     cells = cells[np.argsort(np.abs(cells % tile - (tile - 1) / 2).sum(axis=1), kind="stable")]
     rows, columns = cells[np.unique(cells // tile @ (shape[1], 1), return_index=True)[1]].T
     x, y = (laid_out.x[columns] + laid_out.x[columns + 1]) / 2, (laid_out.y[rows] + laid_out.y[rows + 1]) / 2
-    colours = np.where(shade_of(laid_out.values[rows, columns]) > 0.6, "#1b1b1b", "white")
+    on_light = shade_of(laid_out.values[rows, columns]) > (0.6 if tile.max() == 1 else 0.85)  # long ones cross walls
+    colours = np.where(on_light, "#1b1b1b", "white")
     if laid_out.arrows is None:
         for *place, action, colour in zip(x, y, laid_out.actions[rows, columns], colours, strict=True):
             axes.annotate(str(action), (place[0], place[1]), ha="center", va="center", fontsize=7, color=colour)
@@ -242,7 +244,7 @@ def _draw_policy(axes: Axes, laid_out: ValueMap, shade_of: Any) -> None:
     arrows = laid_out.arrows[rows, columns]
     down, right = (arrows / np.maximum(np.hypot(*arrows.T), 1)[:, None]).T
     length = 0.62 * min(tile[1] / shape[1], 1 if is_plan else 1 / 12)  # as a share of the axes' width
-    shaft = {"width": length / 8, "headwidth": 3.6, "headlength": 3.6, "headaxislength": 3.2}
+    shaft: dict[str, Any] = {"width": length / 8, "headwidth": 3.6, "headlength": 3.6, "headaxislength": 3.2}
     axes.quiver(x, y, right, -down, color=colours, pivot="mid", units="width", scale=1 / length, **shaft)
 
 
