@@ -1,0 +1,84 @@
+"""What the train command says about a result or a sweep: one set of facts, as JSON or as text."""
+
+from typing import Any
+
+from gridrl.cli.console import say
+from gridrl.envs.registry import ENTRIES, spec_of, world_named
+from gridrl.planning.scoring import best_return
+from gridrl.training.curves import mean_and_margin
+from gridrl.training.result import Result
+from gridrl.training.sweep_result import SweepResult
+from gridrl.training.sweep_setting import Estimate
+from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.world import World
+
+_EVALUATION_EPISODES = 100
+
+
+def facts_of(result: Result) -> dict[str, Any]:
+    world = result.world
+    exact = isinstance(world, FiniteWorld)
+    returns = result.expected_return() if exact else result.evaluate(_EVALUATION_EPISODES).mean(axis=1)
+    mean, margin = map(float, mean_and_margin(returns))
+    facts = _shared_facts(result) | {
+        "agent": repr(result.agent),
+        "steps": result.steps,
+        "episodes": result.episodes,
+        "returns": returns,
+        "mean_return": mean,
+        "margin": round(margin, 12),
+        "exact": exact,
+        **dict.fromkeys(("optimum", "gap", "optimal_runs", "reason")),
+    }
+    if isinstance(world, FiniteWorld) and len(result.worlds) == 1:
+        optimum = best_return(world)
+        facts |= {"optimum": optimum, "gap": max(0.0, round(optimum - mean, 9))}
+        if world.model.deterministic:
+            optimal = result.optimal_runs
+            facts |= {"optimal_runs": int(optimal.sum()), "reason": result.verdict(int(optimal.argmin())).reason}
+    return facts
+
+
+def facts_of_sweep(result: SweepResult) -> dict[str, Any]:
+    best = result.best.label if result else None
+    return _shared_facts(result) | {"optimum": result.optimum, "best": best, "settings": list(result.rows("settings"))}
+
+
+def tell(facts: dict[str, Any]) -> None:
+    runs, optimum, threshold = facts["runs"], facts["optimum"], facts["threshold"]
+    how = "exact" if facts["exact"] else f"over {_EVALUATION_EPISODES} episodes"
+    how += f"; mean of {runs:,} runs, 95% interval" * (runs > 1)
+    work = f"{facts['updates']:,} updates, {facts['episodes'].sum():,} episodes, {facts['seconds']:.1f} s"
+    say(f"{facts['world']}, {runs:,} run{'s' * (runs > 1)}, seed {facts['seed']}", "bold")
+    _line("agent", facts["agent"])
+    _line("training", work)
+    _line("greedy return", f"{Estimate(facts['mean_return'], facts['margin'])} ({how})")
+    if optimum is not None:
+        _line("optimum", f"{optimum:.4g} (gap {facts['gap']:.3g})")
+    if threshold is not None and (optimum is None or threshold <= optimum):  # Taxi's is out of any policy's reach
+        reached = int((facts["returns"] >= threshold).sum())
+        _line("threshold", f"{threshold:g}, {_share(reached, runs, 'reached')}", reached == runs)
+    if facts["optimal_runs"] is not None:
+        reason = f": {facts['reason']}" if facts["reason"] else ""
+        _line("verdict", _share(facts["optimal_runs"], runs, "optimal") + reason, facts["optimal_runs"] == runs)
+
+
+def _shared_facts(result: Result | SweepResult) -> dict[str, Any]:
+    own = {name: getattr(result, name) for name in ("seed", "runs", "updates", "seconds")}
+    return {"world": result.world.name, **own, "threshold": _threshold(result.world)}
+
+
+def _threshold(world: World) -> float | None:
+    """Gymnasium's, which holds only for the environment as it is registered."""
+    for name, entry in ENTRIES.items():
+        if entry.ported and entry.world == world.name and world_named(name).arguments == world.arguments:
+            return spec_of(name).reward_threshold
+    return None
+
+
+def _share(count: int, runs: int, word: str) -> str:
+    return f"{word} in {count:,} of {runs:,} runs" if runs > 1 else word if count else f"not {word}"
+
+
+def _line(name: str, text: str, good: bool | None = None) -> None:
+    say(f"{name:<15}{text}", {None: "", True: "green", False: "yellow"}[good])
