@@ -13,13 +13,16 @@ The last two leave the Python intact, so the same code runs with the JIT off and
 import functools
 import hashlib
 import inspect
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba import extending
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -66,6 +69,17 @@ def specialised(function: Function, *arguments: Any) -> Function:
     """A kernel's code for exactly these arguments' types. Calls then skip typing, which costs microseconds."""
     dispatcher: Any = function
     return dispatcher.compile(tuple(map(numba.typeof, arguments))) if ENABLED else function
+
+
+@contextmanager
+def timing(work: Any) -> Iterator[None]:
+    """Add the block's time to `work.seconds`, less any that went on compiling or loading kernels."""
+    compiling, began = event.TimingListener(), time.perf_counter()
+    try:
+        with event.install_listener("numba:compiler_lock", compiling):
+            yield
+    finally:
+        work.seconds += max(0.0, time.perf_counter() - began - (compiling.duration if compiling.done else 0))
 
 
 def inlined(function: Function) -> Function:

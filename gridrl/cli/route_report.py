@@ -70,9 +70,8 @@ class Report:
         if self.method == "planner":
             say(f"planned in {self.routing.seconds:.2f} s; nothing was learned")
         else:
-            say(
-                f"{_WORK[self.method]}: {self.routing.updates:,} updates in {self.routing.seconds:.2f} s, seed {self.seed}"
-            )
+            work = f"{self.routing.updates:,} updates in {self.routing.seconds:.3g} s"
+            say(f"{_WORK[self.method]}: {work}, seed {self.seed}")
 
     def write(self, plot: Path | None, csv: Path | None) -> None:
         if csv is not None:
@@ -113,14 +112,16 @@ class Report:
         count = len(entry["cells"]) - 1
         length = f"{count} move{'s' * (count != 1)}"
         if self.layout.frame or self.moves == 8:
-            length = f"length {entry['length']:.{8 if self._is_scenario else 2}f}{' m' * bool(self.layout.frame)} in {length}"
+            decimals, unit = 8 if self._is_scenario else 2, " m" if self.layout.frame else ""
+            length = f"length {entry['length']:.{decimals}f}{unit} in {length}"
         if not entry["optimal"]:
             return f"{head}: {length}, not optimal: {entry['reason']}"
         if entry.get("matches") is not None:
             return f"{head}: {length}, " + (
                 "as published" if entry["matches"] else f"published as {entry['published']}"
             )
-        return f"{head}: {length}, {'the shortest' if self.method == 'planner' else 'optimal: the exact planner confirms it'}"
+        verdict = "the shortest" if self.method == "planner" else "optimal: the exact planner confirms it"
+        return f"{head}: {length}, {verdict}"
 
     def _place(self, cell: Cell) -> str:
         if self.layout.frame is None or self._is_scenario:

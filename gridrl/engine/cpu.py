@@ -1,5 +1,6 @@
 """Training on the CPU: which kernel suits a job, and how its runs are shared among threads."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Self
@@ -26,8 +27,31 @@ Report = Callable[[], object]
 # Runs advance in strides, so that an interrupted batch is about evenly trained.
 _UPDATES_PER_STRIDE = 2**26
 _SHORTEST_STRIDE = 2**12
+_UPDATES_PER_TRIAL = 2**18
 _SHARES_PER_THREAD = 4  # more than one, so that a thread that is held up holds back little
 _FEWEST_ENVS_PER_THREAD = 512  # with fewer, meeting costs more than it saves
+
+
+class _Crowd:
+    """Decides whether threads should share one run's environments, by timing it both ways now and then.
+
+    They meet twice a round. That pays on an idle machine, but on a busy one each meeting can wait for the
+    system to give some thread its turn. The tables come out the same either way.
+    """
+
+    def __init__(self, parts: int) -> None:
+        self.cost = {parts: 0.0, 1: 0.0}  # seconds an update, by number of threads
+        self._turn = 0
+
+    def next_try(self) -> tuple[int, int]:
+        """How many threads to use, and for how many updates."""
+        if len(self.cost) == 1:
+            return 1, _UPDATES_PER_STRIDE
+        self._turn += 1
+        faster, slower = sorted(self.cost, key=self.cost.__getitem__)
+        if self.cost[faster] == 0:  # not yet timed
+            return faster, _UPDATES_PER_TRIAL
+        return (slower, _UPDATES_PER_TRIAL) if self._turn % 8 == 0 else (faster, 16 * _UPDATES_PER_TRIAL)
 
 
 class Cpu:
@@ -35,6 +59,8 @@ class Cpu:
 
     def __init__(self, learners: Learners, threads: int) -> None:
         self._learners, self._crew = learners, Crew(threads)
+        parts = min(threads, usable_cores(), learners.num_envs // _FEWEST_ENVS_PER_THREAD)
+        self._crowd = _Crowd(max(parts, 1) if len(learners) < threads else 1)
 
     def __enter__(self) -> Self:
         return self
@@ -44,10 +70,16 @@ class Cpu:
 
     def advance(self, steps: NDArray[np.int64], episodes: NDArray[np.int64], report: Report) -> None:
         """Train until each run has made its `steps` or finished its `episodes`."""
-        stride = max(_SHORTEST_STRIDE, _UPDATES_PER_STRIDE // len(self._learners))
-        while len(numbers := self._learners.aim(steps, episodes, stride)):
-            job = self._learners.job()
-            (self._train_apart if job.num_envs == 1 else self._train_together)(job, numbers, report)
+        learners = self._learners
+        while True:
+            parts, updates = self._crowd.next_try()
+            numbers = learners.aim(steps, episodes, max(_SHORTEST_STRIDE, updates // len(learners)))
+            if not len(numbers):
+                return
+            if learners.num_envs == 1:
+                self._train_apart(learners.job(), numbers, report)
+            else:
+                self._train_together(learners.job(), numbers, parts, report)
             report()
 
     def _train_apart(self, job: Job, numbers: Numbers, report: Report) -> None:
@@ -64,18 +96,16 @@ class Cpu:
             kernel(job, numbers[:0], halt)
         self._crew.run([partial(train, share) for share in self._shares(numbers, WIDTH if in_lanes else 1)], report)
 
-    def _train_together(self, job: Job, numbers: Numbers, report: Report) -> None:
-        halt, threads = self._crew.halt, self._crew.threads
-        learn_together(job, numbers[:0], halt, 0, 1, new_gate())  # compiles
-        parts = min(threads, usable_cores(), job.num_envs // _FEWEST_ENVS_PER_THREAD)
-        if len(numbers) >= threads or parts < 2:
-            shares = self._shares(numbers, 1)
-            self._crew.run([partial(learn_together, job, share, halt, 0, 1, new_gate()) for share in shares], report)
-            return
-        gate = new_gate()
-        self._crew.run(
-            [partial(learn_together, job, numbers, halt, part, parts, gate) for part in range(parts)], report
-        )
+    def _train_together(self, job: Job, numbers: Numbers, parts: int, report: Report) -> None:
+        halt, gate = self._crew.halt, new_gate()
+        learn_together(job, numbers[:0], halt, 0, 1, gate)  # compiles
+        if parts == 1:
+            tasks = [partial(learn_together, job, share, halt, 0, 1, new_gate()) for share in self._shares(numbers, 1)]
+        else:
+            tasks = [partial(learn_together, job, numbers, halt, part, parts, gate) for part in range(parts)]
+        updates, began = int((job.runs["stop"] - job.runs["steps"]).sum()), time.perf_counter()
+        self._crew.run(tasks, report)
+        self._crowd.cost[parts] = (time.perf_counter() - began) / updates
 
     def _shares(self, numbers: Numbers, multiple: int) -> list[Numbers]:
         threads = self._crew.threads

@@ -46,7 +46,7 @@ def _(world: FiniteWorld) -> Defaults:
     if model.deterministic:
         # One sample says all there is about a move, and values that start too high make every move look
         # worth a try until it is known not to be. A discount of 1 keeps far-off values apart in float32.
-        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.01), _ceiling(model, gamma)), None)
+        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), _ceiling(model, gamma)), None)
     depth = _depths(model).mean() + 1
     steps = int(np.count_nonzero(model.reachable) * model.actions * max(2000, 40 * depth))
     steps = max(steps, 2_000_000)
@@ -58,8 +58,8 @@ def _(world: FiniteWorld) -> Defaults:
 def _(world: FrozenLake) -> Defaults:
     if world.model.deterministic:
         return defaults_for.dispatch(FiniteWorld)(world)
-    steps = 400_000 * max(16, world.model.states)
-    alpha = Exponential(0.3, 0.0005, steps=steps)
+    steps = 200_000 * max(16, world.model.states)
+    alpha = Exponential(0.3, 0.001, steps=steps)
     return Defaults(QLearning(alpha, 0.998, EpsilonGreedy(0.3), _ceiling(world.model, 0.998)), steps)
 
 
@@ -75,14 +75,14 @@ def _(world: CartPole) -> Defaults:
 
 @defaults_for.register
 def _(world: MountainCar) -> Defaults:
-    steps = 30_000_000
-    agent = QLearning(Exponential(0.5, 0.02, steps=steps), 1.0, EpsilonGreedy(Exponential(0.1, 0.001, steps=steps)))
-    return Defaults(agent, steps, Discretiser(120))
+    steps = 50_000_000
+    agent = QLearning(Exponential(0.8, 0.1, steps=steps), 1.0, EpsilonGreedy(Exponential(0.4, 0.05, steps=steps)))
+    return Defaults(agent, steps, Discretiser(100))
 
 
 @defaults_for.register
 def _(world: Pendulum) -> Defaults:
-    steps = 20_000_000
+    steps = 10_000_000
     agent = QLearning(Exponential(0.5, 0.02, steps=steps), 0.98, EpsilonGreedy(Exponential(0.1, 0.01, steps=steps)))
     return Defaults(agent, steps, Discretiser((16, 21, 63), actions=5))
 
@@ -93,7 +93,7 @@ def most_steps(world: FiniteWorld, num_envs: int) -> int:
     A value comes down by about one step's cost a visit, and every round of a batch moves news one step.
     """
     depths = _depths(world.model) + 1
-    return int(2_000_000 + 8 * world.model.actions * depths.sum() + 64 * num_envs * depths.max())
+    return int(2_000_000 + 24 * world.model.actions * depths.sum() + 64 * num_envs * depths.max())
 
 
 def _depths(model: Model) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Learn once, then ask for the route from any cell to any of many goals."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -16,6 +15,7 @@ from gridrl.engine.records import aligned_zeros
 from gridrl.engine.threads import Crew, thread_count
 from gridrl.errors import GridrlError, Interrupted, MapError
 from gridrl.files import FilePath
+from gridrl.jit import timing
 from gridrl.lanes import WIDTH
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import LENGTHS, moves_on
@@ -47,13 +47,13 @@ def learn_goals(
     the same on any number of threads, and takes 8 bytes for each free cell and goal.
     """
     result = GoalResult(layout, goals, moves, rng.resolve_seed(seed))
-    began = time.perf_counter()
     try:
-        result.learn(checked_amount("steps", steps), thread_count(threads), progress or (lambda share, updates: None))
+        with timing(result):
+            result.learn(
+                checked_amount("steps", steps), thread_count(threads), progress or (lambda share, updates: None)
+            )
     except KeyboardInterrupt:
         raise Interrupted(result) from None
-    finally:
-        result.seconds = time.perf_counter() - began
     return result
 
 

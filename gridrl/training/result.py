@@ -1,7 +1,6 @@
 """What training leaves: tables, and everything that can be asked of them."""
 
 import copy
-import time
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from gridrl.engine.learners import Learners
 from gridrl.engine.records import NEVER
 from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
+from gridrl.jit import timing
 from gridrl.planning import scoring
 from gridrl.planning.judge import Verdict
 from gridrl.planning.routes import Route
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """The outcome of `train`. `seconds` is the time spent in training."""
+    """The outcome of `train`. `seconds` is the time spent in training, compiling aside."""
 
     def __init__(self, setup: Setup, learners: Learners, budget: Budget, seconds: float = 0.0) -> None:
         self.setup, self.learners, self.budget, self.seconds = setup, learners, budget, seconds
@@ -183,13 +183,11 @@ class Result:
 
     def spend(self, backend: Backend, progress: Progress | None) -> "Result":
         """Train in place to the end of the budget. `train` and `resume` call this."""
-        began = time.perf_counter()
         try:
-            pursue(self.setup, self.learners, self.budget, backend, progress)
+            with timing(self):
+                pursue(self.setup, self.learners, self.budget, backend, progress)
         except KeyboardInterrupt:
             raise Interrupted(self) from None
-        finally:
-            self.seconds += time.perf_counter() - began
         return self
 
     def save(self, path: FilePath) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.errors import MapError
+from gridrl.jit import timing
 from gridrl.lanes import WIDTH
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import moves_on
@@ -80,7 +81,12 @@ class Router:
 
     def pairs(self, requests: Sequence[tuple[Cell, Cell]], *, plan: bool) -> Routing:
         """A route for each (start, goal). Goals are learned as many at a time as a bounded memory holds."""
-        routing, began = Routing(), time.perf_counter()
+        routing = Routing()
+        with timing(routing):
+            routing.routes = self._each_pair(requests, plan, routing)
+        return routing
+
+    def _each_pair(self, requests: Sequence[tuple[Cell, Cell]], plan: bool, routing: Routing) -> list[Route | MapError]:
         found: dict[int, Route | MapError] = {}
         wanting: dict[Cell, list[int]] = {}
         for position, (start, goal) in enumerate(requests):
@@ -111,9 +117,7 @@ class Router:
             if isinstance(source, GoalResult):
                 routing.updates += source.updates
             del source  # before the next is allocated
-        routing.routes = [found[position] for position in range(len(requests))]
-        routing.seconds = time.perf_counter() - began
-        return routing
+        return [found[position] for position in range(len(requests))]
 
     def _learn(self, goals: Sequence[Cell], progress: Progress) -> GoalResult:
         settings: dict[str, Any] = {
