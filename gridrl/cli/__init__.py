@@ -3,7 +3,7 @@
 import typer
 
 from gridrl import __version__
-from gridrl.cli import route, train
+from gridrl.cli import reproduce, route, train
 from gridrl.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -12,10 +12,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    route.route,
-    train.train,
-):
+for command in (route.route, train.train, reproduce.reproduce):
     app.command()(reporting_errors(command))
 
 
