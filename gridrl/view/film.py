@@ -25,21 +25,31 @@ class Film:
         """Smooth shades flicker unless all frames take their colours from one picture, `colours_of`."""
         self.stride, self._offered = 1, 0
         self._frames: list[Image.Image] = []
+        self._latest: Callable[[], Picture] | None = None  # if it hasn't been drawn
         self._milliseconds = max(_SHORTEST_FRAME_MS, round(1000 / frames_per_second))
         self._colours = None if colours_of is None else Image.fromarray(colours_of).quantize()
 
-    def offer(self, draw: Callable[[], Picture], *, last: bool = False) -> None:
-        """`draw` is called only if the frame is kept, as the `last` always is."""
-        if last or self._offered % self.stride == 0:
-            frame = Image.fromarray(draw()).quantize(
-                method=Image.Quantize.FASTOCTREE, palette=self._colours, dither=Image.Dither.NONE
-            )
-            self._frames.append(frame)
-            if not last and len(self._frames) > min(_MOST_FRAMES, _MOST_PIXELS // (frame.width * frame.height)):
+    def offer(self, draw: Callable[[], Picture]) -> None:
+        """`draw` is called only if the frame is kept, as the very last always is."""
+        self._latest = draw
+        if self._offered % self.stride == 0:
+            frame = self._keep(draw)
+            if len(self._frames) > min(_MOST_FRAMES, _MOST_PIXELS // (frame.width * frame.height)):
                 self._frames, self.stride = self._frames[::2], 2 * self.stride
+                self._latest = None if self._frames[-1] is frame else draw
         self._offered += 1
 
+    def _keep(self, draw: Callable[[], Picture]) -> Image.Image:
+        frame = Image.fromarray(draw()).quantize(
+            method=Image.Quantize.FASTOCTREE, palette=self._colours, dither=Image.Dither.NONE
+        )
+        self._frames.append(frame)
+        self._latest = None
+        return frame
+
     def save(self, path: FilePath) -> None:
+        if self._latest is not None:
+            self._keep(self._latest)
         first, *rest = self._frames
         durations = [*[self._milliseconds] * len(rest), _LAST_FRAME_MS]
         with replacing(path) as draft:

@@ -26,6 +26,7 @@ from gridrl.maps.moves import OFFSETS
 from gridrl.planning.routes import Route
 from gridrl.view import palette
 from gridrl.view.film import Film, Picture
+from gridrl.view.text import as_text
 
 SUFFIXES = (".png", ".svg", ".gif")
 
@@ -83,7 +84,7 @@ class _Chart:
         span = np.ptp(corners, axis=0)
         inches = np.clip(max(layout.shape) / 12, 5, 10) * np.maximum(span / span.max(), 1 / _MOST_STRETCH)
         self.cell_points = 72 * inches.max() / span.max() * (layout.frame.cell_size if layout.frame else 1)
-        self.figure = Figure((max(inches[0] + 1.8, 5.5), max(inches[1] + 1.3, 3)), dpi=dpi, layout="constrained")
+        self.figure = Figure((max(inches[0] + 2, 5.5), max(inches[1] + 1.3, 3)), dpi=dpi, layout="compressed")
         self.canvas = FigureCanvasAgg(self.figure)
         self.axes: Axes = self.figure.add_subplot(box_aspect=inches[1] / inches[0])
         (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
@@ -94,7 +95,7 @@ class _Chart:
             for axis in (self.axes.xaxis, self.axes.yaxis):
                 axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
         self.axes.set_autoscale_on(False)
-        self.axes.set_title(_as_text(title), parse_math=False, usetex=False)
+        self.axes.set_title(as_text(title), parse_math=False, usetex=False)
 
     def add_floor(self, values: NDArray[Any], label: str) -> None:
         walls = self.layout.walls
@@ -103,7 +104,7 @@ class _Chart:
         if known.any():
             shades = ScalarMappable(Normalize(values[known].min(), values[known].max()), _HEAT)
             bar = self.figure.colorbar(shades, ax=self.axes)
-            bar.set_label(_as_text(label), parse_math=False, usetex=False)
+            bar.set_label(as_text(label), parse_math=False, usetex=False)
             pixels[known] = shades.to_rgba(values[known], bytes=True)[:, :3]
         shrink = [-(-side // _LONGEST_IMAGE_SIDE) for side in walls.shape]
         self.axes.imshow(
@@ -184,7 +185,7 @@ class _Chart:
         moments = np.linspace(0, longest, min(longest + 1, _MOST_FRAMES)).round().astype(int)
         film = Film(max(4, len(moments) / _FILM_SECONDS), colours_of=after(longest))
         for moves in moments:
-            film.offer(functools.partial(after, moves), last=moves == longest)
+            film.offer(functools.partial(after, moves))
         return film
 
     def _points(self, cells: Sequence[Any]) -> NDArray[np.float64]:
@@ -204,8 +205,3 @@ def _placement(layout: Layout) -> Affine2D:
     left, bottom, yaw = layout.frame.origin
     size = layout.frame.cell_size
     return Affine2D().translate(0.5, 0.5 - layout.shape[0]).scale(size, -size).rotate(yaw).translate(left, bottom)
-
-
-def _as_text(text: str) -> str:
-    """Control characters have no glyphs, and would make an SVG invalid."""
-    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
