@@ -29,6 +29,12 @@ Settings = Annotated[
 def world_from(
     name: str, map_file: Path | None, legend: str | None, cell_size: float | None, settings: list[str] | None
 ) -> "World":
+    return world_named(name, **world_arguments(map_file, legend, cell_size, settings))
+
+
+def world_arguments(
+    map_file: Path | None, legend: str | None, cell_size: float | None, settings: list[str] | None
+) -> dict[str, Any]:
     from gridrl.cli.console import say
     from gridrl.maps.load import load_map
 
@@ -39,7 +45,7 @@ def world_from(
             say(f"note: {note}", errors=True)
     elif legend is not None or cell_size is not None:
         raise GridrlError("--legend and --cell-size describe a map, so they need --map")
-    return world_named(name, **arguments)
+    return arguments
 
 
 def assignment(option: str, text: str) -> tuple[str, Any]:
