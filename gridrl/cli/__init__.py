@@ -3,7 +3,7 @@
 import typer
 
 from gridrl import __version__
-from gridrl.cli import reproduce, route, train
+from gridrl.cli import reproduce, route, run, train
 from gridrl.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -12,7 +12,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (route.route, train.train, reproduce.reproduce):
+for command in (route.route, train.train, run.run, reproduce.reproduce):
     app.command()(reporting_errors(command))
 
 

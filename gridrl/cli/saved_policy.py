@@ -1,0 +1,105 @@
+"""Opening a saved policy, and finding the world in which to play it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gridrl.envs.registry import build_worlds, spec_of, world_named
+from gridrl.errors import GridrlError
+from gridrl.maps.layout import Layout
+from gridrl.training.policy import Policy
+from gridrl.training.result import Result
+from gridrl.training.saving import load
+from gridrl.worlds.grid import GridWorld
+from gridrl.worlds.outside import OutsideWorld
+from gridrl.worlds.toy_text import FrozenLake
+from gridrl.worlds.world import World
+
+
+def policy_and_world(path: Path, run: int, name: str, arguments: dict[str, Any]) -> tuple[Policy, World]:
+    """The saved world with `arguments` in place of its own, provided that it is the one named."""
+    result = load(path)
+    if not isinstance(result, Result):
+        raise GridrlError(
+            f"{path} holds routes to many goals, not one policy; use gridrl.load(path).route(start, goal)"
+        )
+    policy, saved = result.policy(run), result.setup.world_of(run)
+    if isinstance(saved, OutsideWorld):
+        world = world_named(name, **arguments)
+        difference = _other_spaces(saved, world) if _class_of(saved.name) == world.name else _other_world(saved, name)
+    elif difference := _other_kind(saved, name) or _other_map(saved, arguments.get("layout")):
+        world = saved
+    else:
+        world = _adjusted(saved, name, arguments)
+        difference = _other_spaces(saved, world) or _other_task(saved, world)
+    if difference:
+        raise GridrlError(f"the policy in {path} was learned {difference}")
+    return policy, world
+
+
+def _class_of(name: str) -> str | None:
+    try:
+        return spec_of(name).kwargs["world"]
+    except GridrlError:
+        return None
+
+
+def _gymnasium_id(name: str) -> str:
+    return spec_of(name).id.partition("/")[2]
+
+
+def _adjusted(saved: World, name: str, arguments: dict[str, Any]) -> World:
+    if _class_of(name) and saved.gymnasium_id not in (None, _gymnasium_id(name)):
+        # The time limit is all that sets CartPole-v0 apart from v1.
+        arguments = {"max_episode_steps": spec_of(name).max_episode_steps} | arguments
+    if "map_name" in arguments:
+        arguments = {"desc": None} | arguments
+    return build_worlds(saved.name, **(saved.arguments | arguments))[0] if arguments else saved
+
+
+def _other_world(saved: World, name: str) -> str:
+    return f"in {saved.name}, not in {name}"
+
+
+def _other_kind(saved: World, name: str) -> str:
+    if name.lower() == saved.name.lower():  # the only name that a Graph or a FiniteWorld has
+        return ""
+    if _class_of(name) != saved.name:
+        return _other_world(saved, name)
+    if isinstance(saved, FrozenLake) and saved.gymnasium_id != _gymnasium_id(name):
+        shape = saved.original.desc.shape
+        if saved.observation_space != world_named(name).observation_space:
+            return f"on a lake of {_size(shape)} cells, which is not {name}"
+    return ""
+
+
+def _other_map(saved: World, layout: Any) -> str:
+    if not isinstance(saved, GridWorld) or not isinstance(layout, Layout):
+        return ""
+    own, advice = saved.layout, "; leave out --map to play it on its own"
+    if own.shape != layout.shape:
+        return f"on a map of {_size(own.shape)} cells, and this one has {_size(layout.shape)}{advice}"
+    if len(changed := np.argwhere((own.walls != layout.walls) | (own.exits != layout.exits))):
+        return f"on another map, which first differs from this one at {tuple(changed[0].tolist())}{advice}"
+    return ""
+
+
+def _other_spaces(saved: World, world: World) -> str:
+    for what, was, now in (
+        ("observations", saved.observation_space, world.observation_space),
+        ("actions", saved.action_space, world.action_space),
+    ):
+        if was != now:
+            return f"with {what} in {was}, and this world's are in {now}"
+    return ""
+
+
+def _other_task(saved: World, world: World) -> str:
+    if isinstance(saved, GridWorld) and isinstance(world, GridWorld) and set(saved.goals) != set(world.goals):
+        return f"for the goal {', '.join(map(str, saved.goals))}, not {', '.join(map(str, world.goals))}"
+    return "on another lake" if saved.arguments.get("desc") != world.arguments.get("desc") else ""
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape))
