@@ -1,6 +1,7 @@
 """One environment, for `gymnasium.make`."""
 
 import inspect
+from functools import cached_property
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -11,10 +12,12 @@ from gridrl.envs.registry import build_worlds
 from gridrl.envs.vector import limit_for
 from gridrl.errors import GridrlError
 from gridrl.rng import resolve_seed
+from gridrl.worlds.continuous import ContinuousWorld
 from gridrl.worlds.finite import FiniteWorld
 from gridrl.worlds.world import World, as_batch
 
 _THE_ONE = np.zeros(1, np.int64)
+_SETTABLE = ("world", "observation_space", "action_space", "lastaction", "last_u", "steps_beyond_terminated")
 
 
 class Env(gym.Env[Any, Any]):
@@ -39,26 +42,52 @@ class Env(gym.Env[Any, Any]):
     def state(self, state: Any) -> None:
         self._batch.state = [state]
 
-    s = state  # the name that Gymnasium's finite environments use
+    @property
+    def s(self) -> int:
+        """The state as Gymnasium's finite environments name it, without what a fickle passenger hides."""
+        return int(self.state) % self._finite("s").visible_states
+
+    @s.setter
+    def s(self, state: Any) -> None:
+        self.state = state + (self.state - self.s)
 
     @property
     def P(self) -> dict[int, dict[int, list[Any]]]:
-        if not isinstance(self.world, FiniteWorld):
-            raise AttributeError(f"{self.world.name} is not finite, so it has no P")
-        return self.world.P
+        return (self._original or self._finite("P")).P
 
     @property
     def initial_state_distrib(self) -> Any:
+        world = self._finite("initial_state_distrib")
+        return world.model.start.reshape(-1, world.visible_states).sum(axis=0)
+
+    def _finite(self, wanted: str) -> FiniteWorld:
         if not isinstance(self.world, FiniteWorld):
-            raise AttributeError(f"{self.world.name} is not finite, so it has no initial_state_distrib")
-        return self.world.model.start.copy()
+            raise AttributeError(f"{self.world.name} is not finite, so it has no {wanted}")
+        return self.world
+
+    @cached_property
+    def _original(self) -> Any:
+        """For a port, Gymnasium's own environment with the same arguments."""
+        world = self.world
+        if isinstance(world, ContinuousWorld):
+            return gym.make(world.gymnasium_id, **world.arguments).unwrapped
+        return getattr(world, "original", None)
 
     def __getattr__(self, name: str) -> Any:
-        """Taxi's `encode` and `decode`, a lake's `desc` and the like, from the environment it was built from."""
-        original = getattr(vars(self).get("world"), "original", None)
-        if name.startswith("_") or original is None:
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        return getattr(original, name)
+        """Taxi's `decode`, a lake's `desc`, CartPole's `x_threshold` and the like."""
+        if name.startswith("_") or "world" not in vars(self) or not hasattr(self._original, name):
+            raise AttributeError(f"this gridrl environment has no attribute {name!r}")
+        return getattr(self._original, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Changing the pole's `length`, say, works in Gymnasium. Here it must not quietly do nothing."""
+        own = name.startswith("_") or name in _SETTABLE or hasattr(type(self), name)
+        if not own and hasattr(self._original, name):
+            raise GridrlError(
+                f"{name} can't be changed: {self.world.name}'s dynamics are fixed when it is made, "
+                f"and its arguments are {', '.join(self.world.arguments)}"
+            )
+        super().__setattr__(name, value)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         reseeded = seed is not None or not self._batch.started
