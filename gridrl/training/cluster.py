@@ -1,6 +1,8 @@
 """Training a sweep's blocks on a dask.distributed cluster. Scheduling and retries are Dask's."""
 
+import asyncio
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -12,9 +14,10 @@ from gridrl.training.setup import Counts
 from gridrl.training.sweep_blocks import Block, Plan
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 _MEMORY_PER_SLOT = 2**30  # unless a worker has less
+_SECONDS_BETWEEN_LOOKS = 0.02
 
 
 @contextmanager
@@ -30,6 +33,7 @@ def connected(client: "Client | str") -> Iterator["Cluster"]:
     if not isinstance(client, str) or not client.strip():
         raise GridrlError(f"client must be a blocking dask.distributed.Client or a scheduler's address, not {client!r}")
     try:
+        _knock(client)
         own = distributed.Client(client, timeout=_patience(), set_as_default=False)
     except (OSError, TimeoutError) as error:
         raise _silent(client) from error
@@ -49,7 +53,7 @@ class Cluster:
             raise UnavailableError(f"the Dask client is {client.status}, so it has no scheduler to ask")
         self._client, self._address = client, client.scheduler.address
         try:
-            workers = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_patience())["workers"]
+            workers = client.sync(client.scheduler.identity, callback_timeout=_patience())["workers"]
         except (OSError, TimeoutError) as error:
             raise _silent(self._address) from error
         # A worker that dies before it answers is Dask's business, and one that joins later checks itself.
@@ -62,7 +66,6 @@ class Cluster:
 
     def train(self, plan: Plan, cuts: list[Counts], device: str, threads: int, keep: Callable[[Block], None]) -> None:
         """Hand each block to `keep` as it finishes."""
-        from distributed import KilledWorker, as_completed
         from distributed.protocol.pickle import dumps
 
         client, name = self._client, secrets.token_hex(8)
@@ -77,21 +80,37 @@ class Cluster:
             threads=threads,
         )
         try:
-            for future in as_completed(futures):
-                try:
-                    worker, version, contents = future.result()
-                except KilledWorker as error:
-                    raise UnavailableError(
-                        "Dask gave up on a block whose workers kept dying; if they lack memory, lower block_runs"
-                    ) from error
-                except (CancelledError, OSError) as error:
-                    raise UnavailableError(f"lost the Dask cluster at {self._address}: {error}") from error
+            for worker, version, contents in self._results(futures):
                 _check_version(worker, version)
                 keep(Block(**contents))
-                future.release()
         finally:
-            for future in [*futures, packed]:
+            for future in [*futures, packed] if client.status == "running" else []:
                 future.release()  # which drops the tasks that haven't begun
+
+    def _results(self, futures: list["Future[Any]"]) -> Iterator[Any]:
+        from distributed import KilledWorker, as_completed
+
+        lost = UnavailableError(f"lost the Dask cluster at {self._address} in mid-sweep")
+        finished = as_completed(futures, loop=self._client.loop)
+        while not finished.is_empty():
+            if self._client.status != "running":
+                raise lost
+            if not finished.has_ready():
+                time.sleep(_SECONDS_BETWEEN_LOOKS)  # waiting on a future could outlast the client
+                continue
+            future = next(finished)
+            try:
+                result = future.result()
+            except KilledWorker as error:
+                raise UnavailableError(
+                    "Dask gave up on a block whose workers kept dying; if they lack memory, lower block_runs"
+                ) from error
+            except (CancelledError, OSError) as error:
+                if future.status == "error":
+                    raise
+                raise lost from error
+            future.release()
+            yield result
 
 
 def _portable_functions() -> tuple[Callable[[], str | None], Callable[..., Any]]:
@@ -123,6 +142,20 @@ def _check_version(worker: str, version: str | None) -> None:
         raise UnavailableError(
             f"the Dask worker at {worker} has {has} and this is gridrl {__version__}; install the same on every worker"
         )
+
+
+def _knock(address: str) -> None:
+    """A client's own timeout ends with the connection: it would wait for ever on a port that then says nothing."""
+    from distributed import Security, rpc
+    from distributed.utils import LoopRunner
+
+    async def ask() -> None:
+        async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
+            identity = await asyncio.wait_for(scheduler.identity(), _patience())
+        if identity["type"] != "Scheduler":
+            raise ValueError(f"a {identity['type']} answered")
+
+    LoopRunner().run_sync(ask)  # on a thread of its own, since a notebook's already has an event loop
 
 
 def _patience() -> float:

@@ -1,0 +1,40 @@
+"""What a Dask cluster costs: two one-thread workers against two local threads, on a sweep of a minute."""
+
+import os
+
+import pytest
+
+import gridrl
+
+distributed = pytest.importorskip("distributed")
+
+SECONDS = float(os.environ.get("GRIDRL_BENCH_SWEEP_SECONDS", 60))
+MOST_SLOWDOWN = 1.25
+
+
+def sweep(runs, **where):
+    grid = {"alpha": [0.1, 0.3, 0.5, 0.9], "epsilon": [0.05, 0.2]}
+    return gridrl.sweep(gridrl.Taxi(), gridrl.QLearning(gamma=0.99), grid, runs=runs, steps=10**6, seed=0, **where)
+
+
+def test_two_workers_keep_up_with_two_threads():
+    sweep(1, threads=2)  # compiles
+    runs = max(1, round(16 * SECONDS / sweep(16, threads=2).seconds))
+    local = sweep(runs, threads=2)
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        sweep(1, client=client)  # loads the kernels, as they were loaded for the local sweep
+        spread = sweep(runs, client=client)
+    slowdown = spread.seconds / local.seconds
+    print(
+        f"\n{local.updates:,} updates: threads {local.seconds:.1f} s, workers {spread.seconds:.1f} s, {slowdown:.2f}x"
+    )
+    assert list(spread.rows()) == list(local.rows())
+    assert slowdown <= MOST_SLOWDOWN
