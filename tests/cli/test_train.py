@@ -1,0 +1,166 @@
+import csv
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import gridrl
+from gridrl.cli import app
+from gridrl.cli.train_agent import AgentReader
+from gridrl.training.result import Result
+
+CLIFF = gridrl.CliffWalking()
+SWEEP = "cliff --sweep rule=sarsa,q-learning --sweep alpha=0.2,0.9 --episodes 50 --runs 3"
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def train(words, code=0):
+    outcome = CliRunner().invoke(app, ["train", *words.split()], catch_exceptions=False)
+    assert outcome.exit_code == code, outcome.output
+    return outcome
+
+
+def facts(words, code=0):
+    return json.loads(train(f"{words} --json", code).stdout)
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+@contextmanager
+def ctrl_c_when(condition):
+    @contextmanager
+    def bar(label):
+        def progress(share, updates):
+            if condition(share):
+                raise KeyboardInterrupt
+
+        yield progress
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gridrl.cli.train.progress_bar", bar)
+        yield
+
+
+def test_the_defaults_are_scored_beside_the_optimum_and_written_out():
+    text = train("cliff --seed 1 -o out.npz --curves out.csv --plot out.svg").stdout
+    assert {"greedy return  -13 (exact)", "optimum        -13 (gap 0)", "verdict        optimal"} < {*text.splitlines()}
+    expected = gridrl.train(CLIFF, seed=1)
+    np.testing.assert_array_equal(gridrl.load("out.npz").q, expected.q)
+    np.testing.assert_array_equal([float(row["return"] or "nan") for row in rows("out.csv")], expected.curve().mean)
+    assert "<svg" in Path("out.svg").read_text()
+
+
+def test_options_reach_the_training():
+    options = "--rule sarsa --epsilon 0.2 --alpha 0.5 --gamma 0.9 --initial 2 --runs 3 --steps 2e3 --threads 1"
+    reported = facts(f"cliff {options} -o out.npz")
+    agent = gridrl.Sarsa(0.5, 0.9, gridrl.EpsilonGreedy(0.2), 2)
+    expected = gridrl.train(CLIFF, agent, runs=3, steps=2000, seed=reported["seed"])
+    np.testing.assert_array_equal(gridrl.load("out.npz").q, expected.q)
+    assert (reported["returns"], reported["updates"]) == (expected.expected_return().tolist(), 6000)
+
+
+@pytest.mark.parametrize(
+    ("options", "sweeps", "explore", "grid"),
+    [
+        ({"explore": "UCB", "amount": "2"}, [], gridrl.UCB(2), {}),
+        ({"epsilon": "1:0.1"}, [], gridrl.EpsilonGreedy(gridrl.Linear(1, 0.1, episodes=70)), {}),
+        ({}, ["temperature=1, 2"], gridrl.Softmax(), {"temperature": [1, 2]}),
+        ({"explore": "noise"}, ["amount=3"], gridrl.Noise(), {"scale": [3]}),
+    ],
+)
+def test_exploration_is_read_from_its_words(options, sweeps, explore, grid):
+    agent, read = AgentReader(CLIFF, None, 70).read(options, sweeps)
+    assert (agent, read) == (gridrl.default_agent(CLIFF).replace(explore=explore), grid)
+
+
+def test_a_poor_table_on_a_users_map_gets_the_reason():
+    Path("floor.txt").write_text("....#...\n..#.#.#.\n..#...#.\n")
+    reported = facts("warehouse --map floor.txt --set goal=2,7 --steps 10")
+    assert reported["optimal_runs"] == 0
+    assert reported["gap"] == pytest.approx(reported["optimum"] - reported["mean_return"])
+    assert "more training" in reported["reason"]
+
+
+def test_the_threshold_is_shown_only_for_the_registered_world():
+    assert "threshold      475, not reached" in train("cartpole --steps 50 --seed 0").stdout
+    assert facts("CartPole-v0 --steps 50")["threshold"] == 195
+    assert facts("cartpole --steps 50 --set max_episode_steps=50")["threshold"] is None
+
+
+def test_ctrl_c_saves_what_was_learned_and_resume_finishes_it():
+    with ctrl_c_when(lambda share: share > 0):
+        assert "saved to out.npz" in train("warehouse --seed 2 -o out.npz", 130).stderr
+        assert "not saved" in train("warehouse --seed 2", 130).stderr
+    whole = gridrl.train(gridrl.Warehouse(), seed=2)
+    assert 0 < gridrl.load("out.npz").updates < whole.updates
+    train("--resume out.npz -o out.npz")
+    np.testing.assert_array_equal(gridrl.load("out.npz").q, whole.q)
+    assert facts("--resume out.npz --steps 100")["updates"] == whole.updates + 100
+
+
+def test_a_sweep_is_summarised_and_written_out():
+    reported = facts(f"{SWEEP} -o runs.csv --curves curves.csv --plot a.png --sensitivity b.png")
+    grid = {"rule": [gridrl.Sarsa, gridrl.QLearning], "alpha": [0.2, 0.9]}
+    expected = gridrl.sweep(CLIFF, None, grid, runs=3, episodes=50, seed=reported["seed"])
+    assert (reported["settings"], reported["best"]) == (list(expected.rows("settings")), expected.best.label)
+    assert (len(rows("runs.csv")), len(rows("curves.csv"))) == (12, 200)
+    assert Path("a.png").read_bytes() != Path("b.png").read_bytes()
+    assert train(f"{SWEEP} --seed {reported['seed']}").stdout == f"{expected}\n"
+
+
+def test_an_interrupted_sweep_keeps_its_runs_and_carries_on_from_its_checkpoint():
+    with ctrl_c_when(lambda share: share > 0.5):
+        partial = facts(f"{SWEEP} --checkpoint kept -o runs.csv", 130)
+    assert partial["interrupted"]
+    assert [row["rule"] for row in rows("runs.csv")] == ["Sarsa"] * 6
+    assert facts(f"{SWEEP} --checkpoint kept")["settings"] == facts(f"{SWEEP} --seed {partial['seed']}")["settings"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "name a world"),
+        ("clif", "did you mean 'cliff'"),
+        ("cliff --rule monte-carlo", "the rule must be one of"),
+        ("cliff --alpha fast", "alpha must be a number or START:END"),
+        ("cliff --alpha nan", "alpha must be a number from 0 to 1"),
+        ("cliff --alpha 1:0.1", "give --steps or --episodes"),
+        ("cliff --explore softmax --epsilon 0.1", "no setting 'epsilon'"),
+        ("cliff --amount 0.1 --epsilon 0.1", "give one"),
+        ("cliff --steps 1.5", "steps must be a whole number"),
+        ("cliff --runs 0", "runs must be"),
+        ("cliff --num-envs 0", "num_envs must be"),
+        ("cliff --device tpu", "device must be"),
+        ("cliff -o mine.csv", "must end in .npz"),
+        ("cliff -o nowhere/out.npz", "does not exist"),
+        ("cliff --plot mine.csv", "what kind of figure"),
+        ("cliff --curves out.png", "must end in .csv"),
+        ("warehouse --map mine.csv --curves mine.csv", "would be overwritten"),
+        ("cliff --sweep alpha=0.1 -o mine.csv --curves mine.csv", "would be overwritten"),
+        ("cliff --sweep alpha=0.1 -o out.npz", "must end in .csv"),
+        ("cliff --sweep alpha", "NAME=VALUE"),
+        ("cliff --sweep beta=1", "name must be one of"),
+        ("cliff --sweep alpha=0.1 --alpha 0.2", "not both"),
+        ("cliff --sweep alpha=0.1 --sweep alpha=0.2", "twice"),
+        ("cliff --checkpoint kept", "there is no --sweep"),
+        ("--resume mine.csv", "not a gridrl result"),
+        ("--resume gone.npz", "gone.npz: No such file"),
+        ("--resume mine.csv --seed 0", "leave out --seed"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(words, message, monkeypatch):
+    monkeypatch.setattr(Result, "spend", None)
+    Path("mine.csv").write_text("mine")
+    outcome = train(words, 2)
+    assert message in outcome.stderr
+    assert not outcome.stdout
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"mine.csv": "mine"}

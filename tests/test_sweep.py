@@ -1,0 +1,275 @@
+import csv
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import gridrl
+from gridrl.engine.learners import bytes_per_run
+from gridrl.training import sweep as sweep_module
+from gridrl.training.sweep_blocks import Plan
+
+CLIFF = gridrl.CliffWalking()
+AGENT = gridrl.QLearning(0.5, 1.0)
+ALPHAS = {"alpha": [0.2, 0.9]}
+
+
+def small(**changes):
+    arguments = {"world": CLIFF, "agent": AGENT, "grid": ALPHAS, "runs": 6, "episodes": 40, "seed": 3}
+    return gridrl.sweep(**arguments | changes)
+
+
+def everything(result):
+    return {label: (each.run_ids, each.steps, each.greedy, each.curve().values) for label, each in result.items()}
+
+
+def assert_equals_training(result, **budget):
+    for setting in result.values():
+        alone = gridrl.train(result.world, setting.agent, runs=result.runs, seed=result.seed, **budget)
+        np.testing.assert_array_equal(setting.q, alone.q)
+        np.testing.assert_array_equal([setting.steps, setting.episodes], [alone.steps, alone.episodes])
+        np.testing.assert_array_equal([setting.greedy, setting.gap], [alone.expected_return(), alone.gap()])
+        for by in ("steps", "episodes"):
+            np.testing.assert_equal(vars(setting.curve(by=by)), vars(alone.curve(by=by)) | {"label": setting.label})
+
+
+@pytest.fixture
+def blocks(monkeypatch):
+    """The jobs of each block that is trained."""
+    seen, run = [], Plan.run
+    monkeypatch.setattr(Plan, "run", lambda plan, jobs, *rest: seen.append(jobs.tolist()) or run(plan, jobs, *rest))
+    return seen
+
+
+def interrupt_after(count, blocks):
+    def progress(share, updates):
+        if len(blocks) > count:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@pytest.mark.parametrize(("block_runs", "threads"), [(None, 2), (1, 1), (17, 2)])
+@pytest.mark.parametrize("budget", [{"steps": 3001}, {"episodes": 30}, {"episodes": 300, "steps": 2500}], ids=str)
+def test_each_setting_equals_training_it_alone(budget, block_runs, threads):
+    grid = {"epsilon": [0.05, 0.4], "rule": [gridrl.QLearning, gridrl.Sarsa], "initial": [gridrl.RandomValues()]}
+    result = gridrl.sweep(
+        CLIFF, AGENT, grid, runs=10, seed=1, keep_tables=True, block_runs=block_runs, threads=threads, **budget
+    )
+    assert len(result) == 4
+    assert_equals_training(result, **budget)
+
+
+def test_blocks_that_stop_at_different_resolutions_merge_exactly(monkeypatch):
+    shifts, run = set(), Plan.run
+
+    def noting_shift(*arguments):
+        shifts.add((block := run(*arguments)).shift)
+        return block
+
+    monkeypatch.setattr(Plan, "run", noting_shift)
+    arguments = {"grid": {"alpha": [1, 0.3]}, "runs": 12, "seed": 0, "curve_points": 8, "keep_tables": True}
+    one_by_one = gridrl.sweep(gridrl.Warehouse(), block_runs=1, **arguments)
+    assert all(len({int(steps - 1).bit_length() for steps in each.steps}) > 1 for each in one_by_one.values())
+    assert len(shifts) > 1
+    assert_equals_training(one_by_one, curve_points=8)
+    assert_equals_training(gridrl.sweep(gridrl.Warehouse(), **arguments), curve_points=8)
+
+
+def test_a_continuous_world_is_scored_by_playing():
+    world, shared = gridrl.CartPole(), {"runs": 3, "steps": 3000, "seed": 0}
+    shared["discretiser"] = gridrl.Discretiser(4, [-2, -2, -0.2, -2], [2, 2, 0.2, 2])
+    result = gridrl.sweep(world, AGENT, ALPHAS, eval_episodes=7, block_runs=2, **shared)
+    setting = result["alpha=0.9"]
+    np.testing.assert_array_equal(setting.greedy, gridrl.train(world, setting.agent, **shared).evaluate(7).mean(1))
+    assert result.optimum is None
+    assert "gap" not in result.summary()
+    with pytest.raises(gridrl.GridrlError, match="finite world"):
+        setting.estimate("gap")
+
+
+def test_settings_with_one_kernel_share_a_batch(blocks):
+    small(grid={"alpha": [0.2, 0.9], "rule": [gridrl.QLearning, gridrl.Sarsa]}, runs=2)
+    assert blocks == [[0, 1, 4, 5], [2, 3, 6, 7]]
+
+
+def test_a_sweep_larger_than_memory_runs_in_blocks(monkeypatch, blocks):
+    whole, each = small(), bytes_per_run([AGENT], 48, 4, 1, 512)
+    blocks.clear()
+    monkeypatch.setattr(sweep_module, "available_memory", lambda: 9 * each)
+    np.testing.assert_equal(everything(small()), everything(whole))
+    assert max(map(len, blocks)) < 9
+
+
+def test_the_optimum_is_worked_out_once(monkeypatch):
+    calls = []
+    monkeypatch.setattr(sweep_module, "best_return", lambda world: calls.append(world) or -13.0)
+    small(block_runs=2)
+    assert calls == [CLIFF]
+
+
+def test_the_cliff_separates_the_rules():
+    result = small(grid={"rule": [gridrl.Sarsa, gridrl.QLearning]}, runs=200, episodes=500)
+    assert (result.optimum, result.best.label, result.best.estimate("gap")) == (-13, "QLearning", (0, 0))
+    assert result["QLearning"].curve().mean[200:].mean() == pytest.approx(-50.8, abs=1.5)
+    assert result["Sarsa"].estimate("online").mean > result["QLearning"].estimate("online").mean + 10
+    assert "Best greedy return: QLearning. The optimum is -13." in str(result)
+
+
+def test_estimates_are_students_intervals():
+    setting = small()["alpha=0.2"]
+    np.testing.assert_allclose(setting.online, setting.curve().values.mean(axis=1))
+    mean, margin = setting.estimate("online", 0.9)
+    expected = stats.t.interval(0.9, 5, setting.online.mean(), stats.sem(setting.online))
+    assert (mean - margin, mean + margin) == pytest.approx(expected)
+
+
+def test_one_run_can_be_trained_again_without_kept_tables():
+    with pytest.raises(gridrl.GridrlError, match="keep_tables"):
+        _ = small().best.q
+    np.testing.assert_array_equal(small().retrain("alpha=0.9", 4).q[0], small(keep_tables=True)["alpha=0.9"].q[4])
+
+
+@pytest.mark.parametrize(
+    ("agent", "grid", "labels"),
+    [
+        (AGENT, None, ["QLearning"]),
+        ([AGENT, gridrl.Sarsa(0.25, 1.0)], None, ["QLearning, alpha=0.5", "Sarsa, alpha=0.25"]),
+        ({"a": AGENT, "b": AGENT}, {"gamma": np.array([1 / 3])}, ["a, gamma=0.3333", "b, gamma=0.3333"]),
+        (AGENT, {"epsilon": (0.100001, 0.1)}, ["epsilon=0.100001", "epsilon=0.1"]),
+    ],
+)
+def test_labels_say_what_differs(agent, grid, labels):
+    assert list(small(agent=agent, grid=grid)) == labels
+
+
+def test_csv_is_tidy_and_keeps_labels_as_text(tmp_path):
+    result = small(agent={"=1+1": AGENT, "plain": AGENT}, grid={"initial": [-1]})
+
+    def written(table):
+        result.to_csv(tmp_path / "out.csv", table)
+        with (tmp_path / "out.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
+
+    runs, settings, curves = map(written, ("runs", "settings", "curves"))
+    assert list(runs[0]) == ["setting", "agent", "initial", "run", "greedy", "gap", "online", "steps", "episodes"]
+    assert (runs[0]["setting"], runs[0]["agent"], runs[0]["initial"]) == ("'=1+1, initial=-1", "'=1+1", "-1.0")
+    plain = result["plain, initial=-1"]
+    assert [float(row["online"]) for row in runs[6:]] == plain.online.tolist()
+    assert (float(settings[1]["online"]), float(settings[1]["online_margin"])) == plain.estimate("online")
+    assert [float(row["low"]) for row in curves[40:]] == plain.curve().interval()[0].tolist()
+    with pytest.raises(gridrl.GridrlError, match="table must be"):
+        written("nothing")
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 81
+
+
+def test_progress_rises_to_the_whole():
+    reports = []
+    result = small(block_runs=5, progress=lambda *report: reports.append(report))
+    assert reports == sorted(reports)
+    assert reports[-1] == (1, result.updates)
+
+
+def test_ctrl_c_keeps_finished_blocks(blocks):
+    with pytest.raises(gridrl.Interrupted) as caught:
+        small(block_runs=4, progress=interrupt_after(2, blocks))
+    partial = caught.value.result
+    assert not partial.complete
+    assert "interrupted after 8 of 12 runs" in partial.summary()
+    np.testing.assert_array_equal(partial["alpha=0.9"].online, small()["alpha=0.9"].online[:2])
+
+
+def test_ctrl_c_before_any_block_leaves_an_empty_result(blocks):
+    with pytest.raises(gridrl.Interrupted) as caught:
+        small(progress=interrupt_after(0, blocks))
+    with pytest.raises(gridrl.GridrlError, match="before any run finished"):
+        caught.value.result.plot()
+
+
+def test_a_checkpoint_resumes_with_its_own_seed_and_any_block_size(tmp_path, blocks):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(gridrl.Interrupted) as caught:
+        small(seed=None, block_runs=4, checkpoint=tmp_path, progress=interrupt_after(2, blocks))
+    blocks.clear()
+    resumed = small(seed=None, block_runs=3, checkpoint=tmp_path)
+    assert blocks == [[8, 9, 10], [11]]
+    np.testing.assert_equal(everything(resumed), everything(small(seed=caught.value.result.seed)))
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"seed": 4}, "seed"),
+        ({"episodes": 41}, "budget"),
+        ({"grid": {"alpha": [0.2, 0.8]}}, "settings"),
+        ({"world": gridrl.CliffWalking(is_slippery=True)}, "world"),
+        ({"keep_tables": True}, "keep_tables"),
+    ],
+)
+def test_another_sweeps_checkpoint_is_refused_and_left_alone(tmp_path, change, named):
+    small(checkpoint=tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(gridrl.SavedFileError, match=f"differs in its {named};"):
+        small(checkpoint=tmp_path, **change)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_damaged_block_is_trained_again_and_a_repeated_one_counts_once(tmp_path, blocks):
+    whole = small(checkpoint=tmp_path, block_runs=4, keep_tables=True)
+    first, second, _ = sorted(tmp_path.glob("gridrl-block-*"))
+    first.write_bytes(first.read_bytes()[:200])
+    second.with_stem(f"{second.stem} copy").write_bytes(second.read_bytes())
+    blocks.clear()
+    with pytest.warns(UserWarning, match="cut off or damaged"):
+        again = small(checkpoint=tmp_path, keep_tables=True)
+    assert blocks == [[0, 1, 2, 3]]
+    np.testing.assert_equal(everything(again), everything(whole))
+    np.testing.assert_array_equal(again.best.q, whole.best.q)
+
+
+def test_a_block_that_does_not_fit_its_sweep_is_skipped(tmp_path, monkeypatch):
+    run = Plan.run
+    with monkeypatch.context() as patch:
+        patch.setattr(Plan, "run", lambda *arguments: dataclasses.replace(run(*arguments), greedy=np.zeros(99)))
+        small(checkpoint=tmp_path)
+    with pytest.warns(UserWarning, match="don't fit"):
+        np.testing.assert_equal(everything(small(checkpoint=tmp_path)), everything(small()))
+
+
+def test_a_checkpoint_never_takes_another_files_place(tmp_path):
+    (mine := tmp_path / "gridrl-sweep.npz").write_text("mine")
+    for checkpoint, message in ((tmp_path, "not a gridrl result"), (mine, "must be a folder")):
+        with pytest.raises(gridrl.GridrlError, match=message):
+            small(checkpoint=checkpoint)
+    assert mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"grid": {"aplha": [0.1]}}, "no setting 'aplha'"),
+        ({"grid": {"temperature": [1]}}, "no setting 'temperature'"),
+        ({"grid": {"alpha": 0.1}}, "must be a list"),
+        ({"grid": {"alpha": []}}, "must be a list"),
+        ({"grid": {"alpha": [0.1, 0.1]}}, "twice"),
+        ({"grid": {"alpha": [0.1, 2]}}, "alpha must be"),
+        ({"grid": {"rule": ["sarsa"]}}, "agent class"),
+        ({"grid": [0.1]}, "must map names"),
+        ({"agent": []}, "no agents"),
+        ({"agent": [AGENT, AGENT]}, "twice"),
+        ({"agent": ALPHAS}, "expected an agent"),
+        ({"world": [CLIFF]}, "one gridrl world"),
+        ({"runs": 0}, "runs must be"),
+        ({"runs": 2**31 - 1}, "GB of memory"),
+        ({"episodes": -1}, "episodes must be"),
+        ({"block_runs": 0}, "block_runs must be"),
+        ({"device": "tpu"}, "device must be"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(tmp_path, blocks, change, message):
+    with pytest.raises(gridrl.GridrlError, match=message):
+        small(checkpoint=tmp_path / "new", **change)
+    assert not blocks
+    assert not (tmp_path / "new").exists()
