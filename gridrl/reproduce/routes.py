@@ -7,7 +7,6 @@ import numpy as np
 
 from gridrl.agents.agent import QLearning
 from gridrl.agents.explorers import UCB, EpsilonGreedy, Noise, Softmax
-from gridrl.agents.schedules import Exponential
 from gridrl.maps.generate import generate_layouts
 from gridrl.reproduce.finding import Finding, Trial, every, on_average, typical
 from gridrl.worlds.graph import Rooms
@@ -73,18 +72,22 @@ def truck(trial: Trial) -> Iterator[Finding]:
 
 
 def explorers(trial: Trial) -> Iterator[Finding]:
-    """From tables of zeros, so that the explorer, and not optimism, has to find the dock."""
-    steps, curves = 32_768, []
-    for explore in (
-        EpsilonGreedy(Exponential(1.0, 0.01, steps=steps)),
-        Softmax(Exponential(100.0, 0.1, steps=steps)),
-        UCB(Exponential(100.0, 1.0, steps=steps)),
-        Noise(Exponential(100.0, 0.1, steps=steps)),
-    ):
-        name = type(explore).__name__
-        result = trial.train(Warehouse(), QLearning(1.0, 1.0, explore), runs=200, steps=steps)
-        curves.append(dataclasses.replace(result.curve(), label=name))
-        finding = typical(f"explorers: {name}'s gap to the optimum", "=", 0, result.gap())
-        note = f"{name}: {result.episodes.mean():,.0f} deliveries in {steps:,} steps of learning"
-        yield dataclasses.replace(finding, note=note)
+    """Q-learning finds the optimum under any explorer that keeps trying everything. What differs is the cost.
+
+    Tables start at zero, so that the explorer, and not optimism, has to find the better routes. The amounts
+    are of the order of the gap that they must bridge, between an untried move's 0 and a known route's 90.
+    """
+    curves = []
+    for explore in (EpsilonGreedy(0.3), Softmax(50), UCB(300), Noise(50)):
+        name, agent = type(explore).__name__, QLearning(1.0, 1.0, explore)
+        result = trial.train(Warehouse(), agent, runs=200)
+        note = (
+            f"{explore}: optimal after a median of {np.median(result.steps):,.0f} steps, "
+            f"with {1000 * result.episodes.sum() / result.updates:.0f} deliveries in every 1,000"
+        )
+        yield dataclasses.replace(every(f"explorers: {name}'s gap to the optimum", 0, result.gap()), note=note)
+        if trial.figures is not None:
+            curves.append(
+                dataclasses.replace(trial.train(Warehouse(), agent, runs=200, steps=16_384).curve(), label=name)
+            )
     trial.compare("explorers", curves)

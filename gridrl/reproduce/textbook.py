@@ -18,7 +18,9 @@ def cliff(trial: Trial) -> Iterator[Finding]:
     trial.compare("cliff", [q_learning.curve(), sarsa.curve()])
     online, safer = (result.curve().values[:, -100:].mean(axis=1) for result in (q_learning, sarsa))
     yield every("cliff: Q-learning's greedy return", -13, q_learning.expected_return())
-    yield on_average("cliff: Q-learning's online return", "=", -50.8, online, rounding=0.05)
+    # It takes thousands of episodes for the values away from the edge to settle, and the limit needs them.
+    settled = trial.train(world, QLearning(*settings), runs=256, episodes=16_384, curve_points=2).curve().values[:, -1]
+    yield on_average("cliff: Q-learning's online return in the limit", "=", -50.8, settled, rounding=0.05)
     yield on_average("cliff: SARSA's online return", "<=", -20.7, safer, rounding=0.05)
     yield clearly_positive("cliff: SARSA's lead online", safer - online)
 

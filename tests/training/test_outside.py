@@ -1,0 +1,77 @@
+"""Training on environments that gridrl didn't build."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+
+import gridrl
+from gridrl import EpsilonGreedy, QLearning
+
+
+class Treadmill(gym.Env):
+    """Starts in state 5, then stays in state 6. Every step pays 1, and a reset would show as a 0."""
+
+    observation_space, action_space = gym.spaces.Discrete(2, start=5), gym.spaces.Discrete(2, start=-1)
+
+    def reset(self, *, seed=None, options=None):
+        return 5, {}
+
+    def step(self, action):
+        assert action in (-1, 0)
+        return 6, 1.0, False, False, {}
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_each_autoreset_mode_bootstraps_from_the_real_last_state(mode):
+    envs = SyncVectorEnv([lambda: gym.wrappers.TimeLimit(Treadmill(), 1)] * 3, autoreset_mode=mode)
+    result = gridrl.train(envs, QLearning(1, 0.5, EpsilonGreedy(1), initial=8), steps=100, seed=0)
+    assert result.q.tolist() == [[[5, 5], [8, 8]]]
+    assert (result.updates, result.episodes[0]) == (100, 100)
+
+
+def test_it_solves_gymnasiums_cliff_and_saves(tmp_path):
+    env = gym.make("CliffWalking-v1")
+    result = gridrl.train(env, QLearning(1, 1), runs=2, episodes=100, seed=0)
+    assert not np.array_equal(*result.q)
+    result.save(tmp_path / "cliff.npz")
+    act, (state, _) = gridrl.load(tmp_path / "cliff.npz").policy(1), env.reset()
+    for _ in range(13):
+        state, _, terminated, _, _ = env.step(act(state))
+    assert terminated
+
+
+def test_boxed_observations_and_actions_are_binned_and_a_seed_repeats():
+    def learn():
+        return gridrl.train(
+            gym.make_vec("Pendulum-v1", 2), steps=400, seed=0, discretiser=gridrl.Discretiser(4, actions=3)
+        )
+
+    first, env = learn(), gym.make("Pendulum-v1")
+    assert first.q.shape == (1, 64, 3)
+    assert first.policy()(env.reset()[0]) in env.action_space
+    np.testing.assert_array_equal(first.q, learn().q)
+
+
+def test_tuples_of_discrete_observations():
+    act = gridrl.train(gym.make_vec("Blackjack-v1", 8), steps=16_000, seed=0).policy()
+    assert [act((20, 10, 0)), act((21, 10, 1))] == [0, 0]  # stick
+
+
+def test_action_masks_rule_out_actions():
+    result = gridrl.train(gym.make("gridrl/Rooms-v0"), QLearning(1, 0.8, EpsilonGreedy(1)), steps=2000, seed=0)
+    np.testing.assert_allclose(result.q[0, :5], gridrl.solve(gridrl.Rooms()).q[:5], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: gridrl.train(gym.make("CartPole-v1")), "unbounded"),
+        (lambda: gridrl.train(Treadmill(), num_envs=4), "make a vector environment"),
+        (lambda: gridrl.train(Treadmill(), steps=1).resume(steps=1), "not a gridrl world"),
+        (lambda: gridrl.train(gym.wrappers.TransformReward(Treadmill(), lambda _: np.nan), steps=1), "NaN"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(gridrl.GridrlError, match=message):
+        call()

@@ -1,0 +1,154 @@
+import enum
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gridrl
+from gridrl import DoubleQLearning, EpsilonGreedy, Exponential, Linear, QLearning, Sarsa
+
+SAVED = Path(__file__).parent.parent / "saved"
+CHANGING = DoubleQLearning(gridrl.VisitCount(), 0.9, gridrl.UCB(Linear(50, 1, episodes=90)), gridrl.RandomValues())
+Colour = enum.Enum("Colour", "RED GREEN")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "result.npz"
+
+
+def assert_equal_results(left, right):
+    np.testing.assert_array_equal(left.q, right.q)
+    np.testing.assert_array_equal(left.steps, right.steps)
+    np.testing.assert_array_equal(left.curve().x, right.curve().x)
+    np.testing.assert_array_equal(left.curve().values, right.curve().values)
+
+
+def rewritten(path, header=lambda saved: None, **changes):
+    with np.load(path) as file:
+        arrays = dict(file)
+    saved = json.loads(arrays["gridrl"].tobytes())
+    header(saved)
+    np.savez(path, **arrays | changes | {"gridrl": np.frombuffer(json.dumps(saved).encode(), np.uint8)})
+
+
+@pytest.mark.parametrize(
+    ("world", "agent", "settings", "unit", "first", "second"),
+    [
+        (gridrl.Warehouse(), Sarsa(0.5, 0.9), {"runs": 18}, "steps", 777, 9000),
+        (gridrl.Warehouse(), QLearning(0.5, 0.9), {"runs": 18, "curve_points": 8}, "episodes", 13, 100),
+        (gridrl.Warehouse(slip=0.2), CHANGING, {"num_envs": 7}, "steps", 1000, 5001),
+        (gridrl.Warehouse(), Sarsa(0.5, 0.9), {"num_envs": 7}, "episodes", 10, 31),
+        (
+            gridrl.CartPole(),
+            QLearning(Exponential(0.5, 0.1, steps=4000), 0.99, EpsilonGreedy(0.2)),
+            {},
+            "steps",
+            1234,
+            4321,
+        ),
+    ],
+)
+def test_resuming_equals_never_stopping(path, world, agent, settings, unit, first, second):
+    begun = gridrl.train(world, agent, seed=5, **settings, **{unit: first})
+    begun.save(path)
+    loaded = gridrl.load(path)
+    assert (loaded.agent, loaded.seed, loaded.world.arguments) == (agent, 5, world.arguments)
+    whole = gridrl.train(world, agent, seed=5, **settings, **{unit: first + second})
+    assert_equal_results(loaded.resume(**{unit: second}), whole)
+    assert_equal_results(loaded, begun)  # resuming left it alone
+
+
+def test_resuming_in_the_other_unit():
+    begun = gridrl.train(gridrl.Warehouse(), runs=2, episodes=5, curve_points=4, seed=0)
+    resumed = begun.resume(steps=5000)
+    assert (resumed.steps - begun.steps).tolist() == [5000, 5000]
+    assert resumed.curve().x[-1] == resumed.episodes.max()
+    assert gridrl.train(gridrl.Warehouse(), steps=9, seed=0).resume(episodes=500).episodes[0] == 500
+
+
+def test_an_interrupted_search_for_the_optimum_resumes_to_the_same_table(path):
+    def interrupt(share, updates):
+        if updates > 20 * 2000:
+            raise KeyboardInterrupt
+
+    with pytest.raises(gridrl.Interrupted) as caught:
+        gridrl.train(gridrl.Warehouse(), runs=20, seed=1, progress=interrupt)
+    assert not caught.value.result.optimal
+    caught.value.result.save(path)
+    assert_equal_results(gridrl.load(path).resume(), gridrl.train(gridrl.Warehouse(), runs=20, seed=1))
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        gridrl.DeliveryTruck(gridrl.parse_map("S>.\n..G"), shaping="naive"),
+        gridrl.Graph({"a": {("b", 1): 2.5}, ("b", 1): ["a", 7], 7: []}, goal=7, gamma=0.5, start={"a": 1.0}),
+        gridrl.Graph({Colour.RED: [Colour.GREEN], Colour.GREEN: []}, goal=Colour.GREEN),
+        gridrl.Rooms(goal_ends=False),
+        gridrl.FrozenLake(map_name=None, is_slippery=False),
+        gridrl.FiniteWorld.from_function([(0, 0), (0, 1)], 4, lambda *_: ((0, 1), 0.1, True), (0, 0), gamma=0.7),
+    ],
+)
+def test_a_world_comes_back_whole(path, world):
+    gridrl.train(world, steps=10).save(path)
+    back = gridrl.load(path).world
+    assert (back.P, back.gamma, back.max_episode_steps) == (world.P, world.gamma, world.max_episode_steps)
+    np.testing.assert_array_equal(back.model.start, world.model.start)
+    np.testing.assert_array_equal(back.model.legal, world.model.legal)
+
+
+def test_format_1_opens_and_resumes_as_it_always_did():
+    """The files in tests/saved are never written again."""
+    result = gridrl.load(SAVED / "format-1-result.npz")
+    assert (result.agent, result.seed, result.updates) == (CHANGING, 1, 2 * 1000)
+    fresh = gridrl.train(gridrl.Warehouse(slip=0.2), CHANGING, runs=2, num_envs=3, steps=1500, seed=1)
+    assert_equal_results(result.resume(steps=500), fresh)
+    cart = gridrl.load(SAVED / "format-1-binned.npz")
+    assert cart.q.shape == (1, 36, 2)
+    assert cart.policy()([0, 0, 0.1, 1]) == 1
+    goals = gridrl.load(SAVED / "format-1-goals.npz")
+    assert goals.optimal
+    assert goals.distances.tolist() == [[0, 14], [14, 0]]
+
+
+def test_the_file_holds_no_pickle_and_takes_the_name_given(tmp_path):
+    gridrl.train(gridrl.Warehouse(), steps=10).save(tmp_path / "table")
+    with np.load(tmp_path / "table", allow_pickle=False) as file:
+        assert dict(file)["values"].shape == (1, 121, 1, 4)
+    assert [each.name for each in tmp_path.iterdir()] == ["table"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "cut off or damaged"),
+        (lambda path: path.write_bytes(b""), "is empty"),
+        (lambda path: path.write_text("q,values"), "not an .npz"),
+        (lambda path: np.savez(path, q=np.zeros(3)), "another program"),
+        (lambda path: zipfile.ZipFile(path, "w").close(), "not a gridrl result"),
+        (lambda path: rewritten(path, lambda saved: saved.update(format=2)), "newer format 2"),
+        (lambda path: rewritten(path, lambda saved: saved["contents"]["worlds"][0].update(kind="eval")), "damaged"),
+        (lambda path: rewritten(path, values=np.zeros(3)), "values has shape"),
+        (lambda path: rewritten(path, **{"walkers.state": np.array([121])}), "walkers.state is out of range"),
+    ],
+)
+def test_a_file_that_cannot_be_opened_says_why(path, spoil, message):
+    gridrl.train(gridrl.Warehouse(), steps=10).save(path)
+    spoil(path)
+    with pytest.raises(gridrl.SavedFileError, match=message):
+        gridrl.load(path)
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    def fill_the_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    path.write_text("precious")
+    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        gridrl.train(gridrl.Warehouse(), steps=10).save(path)
+    assert [each.read_text() for each in path.parent.iterdir()] == ["precious"]
