@@ -1,6 +1,6 @@
 """Gymnasium's finite environments, with models built from their public `P` tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property
 from typing import Any
 
@@ -124,7 +124,7 @@ class FrozenLake(ToyTextWorld):
         max_episode_steps: int | None = None,
     ) -> None:
         self.gymnasium_id = "FrozenLake8x8-v1" if map_name == "8x8" else "FrozenLake-v1"
-        if len(reward_schedule) != 3:
+        if not isinstance(reward_schedule, Sized) or len(reward_schedule) != 3:
             raise GridrlError(f"reward_schedule must be (goal, hole, ice), not {reward_schedule!r}")
         super().__init__(
             max_episode_steps,
@@ -151,7 +151,8 @@ class CliffWalking(ToyTextWorld):
 
 
 def _lake_rows(desc: Any) -> list[str]:
-    rows = [row if isinstance(row, str) else "".join(np.atleast_1d(row).astype(str)) for row in desc]
+    given = desc if isinstance(desc, Iterable) else []
+    rows = [row if isinstance(row, str) else "".join(np.atleast_1d(row).astype(str)) for row in given]
     letters = set("".join(rows))
     if isinstance(desc, str) or len(set(map(len, rows))) != 1 or "S" not in letters or letters - set("SFHG"):
         raise GridrlError(f"desc must be a list of equally long rows of S, F, H and G with an S, not {desc!r}")

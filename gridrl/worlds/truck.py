@@ -101,4 +101,4 @@ class DeliveryTruck(GridWorld):
             return self.direction_reward * (after > before)
         # The potential must be 0 wherever an episode ends, and that includes a crash.
         after = np.where(self.moves.collides & self.collision_ends, 0, after)
-        return self.direction_reward * (self.gamma * after.astype(np.float64) - before)
+        return np.asarray(self.direction_reward * (self.gamma * after - before), np.float64)
