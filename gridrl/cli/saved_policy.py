@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gridrl.envs.registry import build_worlds, spec_of, world_named
+from gridrl.envs.registry import build_world, spec_of, world_named
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Layout
 from gridrl.training.policy import Policy
@@ -55,7 +55,7 @@ def _adjusted(saved: World, name: str, arguments: dict[str, Any]) -> World:
         arguments = {"max_episode_steps": spec_of(name).max_episode_steps} | arguments
     if "map_name" in arguments:
         arguments = {"desc": None} | arguments
-    return build_worlds(saved.name, **(saved.arguments | arguments))[0] if arguments else saved
+    return build_world(**(saved.arguments | arguments | {"world": saved.name})) if arguments else saved
 
 
 def _other_world(saved: World, name: str) -> str:

@@ -11,6 +11,7 @@ from gridrl.engine.step_kernels import take_rows
 from gridrl.errors import GridrlError
 from gridrl.worlds.finite import FiniteWorld
 from gridrl.worlds.grid import GridWorld
+from gridrl.worlds.world import World
 
 States = NDArray[np.int64]
 
@@ -23,8 +24,7 @@ class Observer:
         self._world_of, self._states, self._visible = world_of, first.model.states, first.visible_states
         self._several = len(worlds) > 1
         grids = [world for world in worlds if isinstance(world, GridWorld)]
-        if len({(grid.layout.shape, grid.observation, grid.view_radius) for grid in grids}) > 1:
-            raise GridrlError("the layouts in one batch must have the same shape, and the same kind of observation")
+        check_grids_alike(grids)
         self._grid = _GridView(grids) if grids and grids[0].observation != "state" else None
         self.shows_states = self._grid is None and self._visible == self._states
 
@@ -72,6 +72,12 @@ class Observer:
         if self._masks is not None:
             info["action_mask"] = self._masks[state].view(np.int8).copy()
         return info
+
+
+def check_grids_alike(worlds: Sequence[World]) -> None:
+    grids = [world for world in worlds if isinstance(world, GridWorld)]
+    if len({(grid.layout.shape, grid.observation, grid.view_radius) for grid in grids}) > 1:
+        raise GridrlError("the layouts in one batch must have the same shape, and the same kind of observation")
 
 
 def filled(count: int, value: Any, dtype: Any) -> NDArray[Any]:

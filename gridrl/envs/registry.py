@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import inspect
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
@@ -63,8 +64,16 @@ def spec_of(name: str) -> gym.envs.registration.EnvSpec:
 def world_named(name: str, **arguments: Any) -> "World":
     spec = spec_of(name)
     limit: dict[str, Any] = {} if spec.max_episode_steps is None else {"max_episode_steps": spec.max_episode_steps}
-    [world] = build_worlds(**(spec.kwargs | limit | arguments))
-    return world
+    if "world" in arguments:
+        raise GridrlError(f"{name} has no argument 'world'")
+    return build_world(**(spec.kwargs | limit | arguments))
+
+
+def build_world(world: str, **arguments: Any) -> "World":
+    first, *others = build_worlds(world, **arguments)
+    if others:
+        raise GridrlError("one environment has one layout, start and goal; use gymnasium.make_vec for several")
+    return first
 
 
 def build_worlds(world: str, **arguments: Any) -> list["World"]:
@@ -73,7 +82,7 @@ def build_worlds(world: str, **arguments: Any) -> list["World"]:
     [kind] = [each for each in catalogue.CLASSES if each.__name__ == world]
     accepted = list(inspect.signature(kind).parameters)
     each_own = {
-        name: list(arguments.pop(f"{name}s"))
+        name: _listed(f"{name}s", arguments.pop(f"{name}s"))
         for name in PER_ENVIRONMENT
         if name in accepted and f"{name}s" in arguments
     }
@@ -89,6 +98,12 @@ def build_worlds(world: str, **arguments: Any) -> list["World"]:
         raise GridrlError(f"these lists must be equally long and not empty: {counts}")
     variations = [dict(zip(each_own, values, strict=True)) for values in zip(*each_own.values(), strict=True)]
     return [kind(**arguments, **variation) for variation in variations or [{}]]
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise GridrlError(f"{name} must be a list with an entry for each environment; for one, use {name[:-1]}=")
+    return list(values)
 
 
 def _hint(wrong: str, known: Any) -> str:

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from gridrl.envs.batch import Batch, keys_for, metadata_of
-from gridrl.envs.registry import build_worlds
+from gridrl.envs.registry import build_world
 from gridrl.envs.vector import limit_for
 from gridrl.errors import GridrlError
 from gridrl.rng import resolve_seed
@@ -45,7 +45,8 @@ class Env(gym.Env[Any, Any]):
     @property
     def s(self) -> int:
         """The state as Gymnasium's finite environments name it, without what a fickle passenger hides."""
-        return int(self.state) % self._finite("s").visible_states
+        visible = self._finite("s").visible_states
+        return int(self.state) % visible
 
     @s.setter
     def s(self, state: Any) -> None:
@@ -131,10 +132,8 @@ class Env(gym.Env[Any, Any]):
 
 def make(world: str, *, render_mode: str | None = None, **arguments: Any) -> Env:
     """The entry point of `gymnasium.make`."""
-    worlds = build_worlds(world, **arguments)
-    if len(worlds) > 1:
-        raise GridrlError("one environment has one layout, start and goal; use gymnasium.make_vec for several")
-    return Env(worlds[0], max_episode_steps=-1 if _gymnasium_keeps_time() else None, render_mode=render_mode)
+    limit = -1 if _gymnasium_keeps_time() else None
+    return Env(build_world(world, **arguments), max_episode_steps=limit, render_mode=render_mode)
 
 
 make.metadata = {"render_modes": ["human", "rgb_array", "ansi"]}  # type: ignore[attr-defined]  # enables "..._list"

@@ -13,7 +13,7 @@ from gridrl.checks import one_of, whole_number
 from gridrl.engine.stepping import Outputs
 from gridrl.engine.threads import thread_count
 from gridrl.envs.batch import Batch, Indices, keys_for, metadata_of
-from gridrl.envs.observers import filled
+from gridrl.envs.observers import check_grids_alike, filled
 from gridrl.envs.registry import build_worlds
 from gridrl.errors import GridrlError
 from gridrl.rng import resolve_seed
@@ -21,6 +21,8 @@ from gridrl.worlds.world import World, as_batch, time_limit
 
 Array = NDArray[Any]
 Info = dict[str, Any]
+
+_FEWEST_ENVS_TO_SHARE_BOUNDS = 2**16
 
 
 class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
@@ -59,8 +61,8 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
             self.world.observation_space,
             self.world.action_space,
         )
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = batched(self.single_observation_space, self.num_envs)
+        self.action_space = batched(self.single_action_space, self.num_envs)
 
     @property
     def world(self) -> World:
@@ -184,11 +186,22 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
         return seeded, keys, shared
 
 
+def batched(space: gym.Space[Any], count: int) -> gym.Space[Any]:
+    """In a large batch, all rows of the bounds share one: they would take more memory than the environments."""
+    batch = batch_space(space, count)
+    if count >= _FEWEST_ENVS_TO_SHARE_BOUNDS:
+        for name, bounds in vars(batch).items():
+            if isinstance(bounds, np.ndarray):
+                setattr(batch, name, np.broadcast_to(bounds[:1].copy(), bounds.shape))
+    return batch
+
+
 def limit_for(worlds: Sequence[World], max_episode_steps: Any) -> int | None:
     if max_episode_steps is not None:
         return None if max_episode_steps == -1 else time_limit(max_episode_steps)
     limits = {world.max_episode_steps for world in worlds}
     if len(limits) > 1:
+        check_grids_alike(worlds)  # a grid's limit follows from its size, so that is the likelier cause
         raise GridrlError("the worlds' time limits differ, so give one: max_episode_steps=")
     return limits.pop()
 
