@@ -1,0 +1,111 @@
+import copy
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+import gridrl
+from gridrl.envs.registry import ENTRIES, world_named
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*CartPole-v0 is out of date")
+PORTS = [name for name, entry in ENTRIES.items() if entry.ported]
+
+
+# Gymnasium says the same of its own CartPole and Pendulum.
+@pytest.mark.filterwarnings("error::UserWarning", "ignore:.*infinity", "ignore:.*symmetric and normalized")
+@pytest.mark.parametrize("name", ENTRIES)
+def test_check_env_passes_in_every_render_mode(name, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    env = gym.make(f"gridrl/{name}", render_mode="rgb_array").unwrapped
+    check_env(env)
+    assert {"human", "rgb_array"} <= set(env.metadata["render_modes"])
+
+
+@pytest.mark.parametrize("name", PORTS)
+def test_a_port_looks_like_the_original(name):
+    ours, theirs = gym.make(f"gridrl/{name}"), gym.make(name)
+    assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    assert ours.spec.max_episode_steps == theirs.spec.max_episode_steps
+    assert ours.spec.reward_threshold == theirs.spec.reward_threshold
+    assert ours.metadata["render_fps"] == theirs.metadata["render_fps"]
+    assert set(ours.metadata["render_modes"]) == set(theirs.metadata["render_modes"])
+    assert ours.reset(seed=0)[1].keys() == theirs.reset(seed=0)[1].keys()
+    action = theirs.action_space.sample()
+    mine, other = ours.step(action), theirs.step(action)
+    assert type(mine[0]) is type(other[0])
+    assert mine[4].keys() == other[4].keys()
+
+
+@pytest.mark.parametrize(("asked", "length"), [(None, 484), (10, 10), (700, 700), (-1, None)])
+def test_makes_time_limit_replaces_a_grids_own(asked, length):
+    env = gym.make("gridrl/Warehouse-v0", max_episode_steps=asked, start=(9, 0))
+    env.reset(seed=0)
+    assert next((step for step in range(1, 1000) if env.step(2)[3]), None) == length
+
+
+def test_habits_from_gymnasiums_taxi():
+    env = gym.make("gridrl/Taxi-v4", fickle_passenger=True, fickle_probability=1.0)
+    taxi, original = env.unwrapped, gym.make("Taxi-v4").unwrapped
+    observation, info = env.reset(seed=0)
+    assert taxi.s == observation
+    assert info["action_mask"].tolist() == taxi.action_mask(observation).tolist()
+    assert taxi.P == original.P
+    np.testing.assert_allclose(taxi.initial_state_distrib, original.initial_state_distrib)
+    taxi.s = taxi.encode(2, 2, 4, 1)
+    *place, destination = taxi.decode(env.step(2)[0])
+    assert place == [2, 3, 4]
+    assert destination != 1
+
+
+def test_a_ports_constants_can_be_read_and_setting_one_is_an_error():
+    pole = gym.make("gridrl/CartPole-v1").unwrapped
+    assert pole.x_threshold == 2.4
+    assert gym.make("gridrl/Pendulum-v1", g=9.0).get_wrapper_attr("g") == 9.0
+    with pytest.raises(gridrl.GridrlError, match="length can't be changed"):
+        pole.length = 1.0
+    pole.notes = "mine"
+    assert pole.notes == "mine"
+    assert not hasattr(pole, "P")
+    assert not hasattr(pole, "s")
+
+
+@pytest.mark.parametrize("name", ["gridrl/FrozenLake8x8-v1", "gridrl/CartPole-v1"])
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_made_in_mid_episode_goes_on_alike(name, clone):
+    env = gym.make(name, render_mode="rgb_array")
+    env.reset(seed=0)
+    env.step(1)
+    env.render()
+    plays = [tuple((each.step(1), each.step(0), each.reset()) for _ in range(9)) for each in (clone(env), env)]
+    assert data_equivalence(*plays, exact=True)
+
+
+def test_actions_in_other_forms():
+    env = gridrl.Env(gridrl.Warehouse(start=(5, 0)))
+    with pytest.raises(gym.error.ResetNeeded):
+        env.step(1)
+    env.reset(seed=0)
+    assert [env.step(action)[0] for action in (1, np.uint8(1), np.array(1), np.array([1]), 1.0)] == [56, 57, 58, 59, 60]
+    for action in (4, -1, 0.5, None, "up", [1, 1]):
+        with pytest.raises(gridrl.GridrlError, match="action"):
+            env.step(action)
+    assert env.state == 60
+
+
+def test_frames_can_be_collected_as_a_list():
+    env = gym.make("gridrl/Rooms-v0", render_mode="rgb_array_list")
+    env.reset(seed=0)
+    env.step(3)
+    assert len(env.render()) == 2
+
+
+def test_names():
+    assert world_named("gridrl/cartpole-V0").max_episode_steps == 200
+    assert world_named("lake8x8").model.states == 64
+    with pytest.raises(gridrl.GridrlError, match=r"unknown world 'taxy' \(did you mean 'taxi'\?\)"):
+        world_named("taxy")
+    for make in (gym.make, world_named):
+        with pytest.raises(gridrl.GridrlError, match="make_vec for several"):
+            make("gridrl/Warehouse-v0", goals=[(0, 5), (1, 1)])

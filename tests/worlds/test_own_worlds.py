@@ -1,0 +1,71 @@
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import gridrl
+from gridrl import FiniteWorld
+
+
+def blown(cell, move):
+    wind = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)[cell[1]]
+    after = min(max(cell[0] + move[0] - wind, 0), 6), min(max(cell[1] + move[1], 0), 9)
+    return after, -1, after == (3, 7)
+
+
+def test_the_windy_gridworld_takes_15_moves():
+    cells, moves = itertools.product(range(7), range(10)), [(-1, 0), (0, 1), (1, 0), (0, -1)]
+    world = FiniteWorld.from_function(cells, moves, blown, (3, 0))
+    solution, env = gridrl.solve(world), gridrl.Env(world)
+    assert solution.start_value == -15
+    env.reset(seed=0)
+    assert [env.step(solution.policy[env.state])[2] for _ in range(15)] == [False] * 14 + [True]
+    assert world.place_of(env.state) == (3, 7)
+
+
+def test_a_world_of_chance_with_illegal_actions():
+    def bet(coins, stake):
+        if 0 < stake <= coins < 3:
+            return [(0.25, min(coins + stake, 3), 1, coins + stake >= 3), (0.75, coins - stake, 0, coins == stake)]
+
+    envs = gridrl.VectorEnv(FiniteWorld.from_function(4, 3, bet, {1: 0.2, 2: 0.8}), 20_000)
+    coins, info = envs.reset(seed=0)
+    assert (coins == 2).mean() == pytest.approx(0.8, abs=0.015)
+    np.testing.assert_array_equal(info["action_mask"], np.where(coins[:, None] == 2, [0, 1, 1], [0, 1, 0]))
+    assert envs.step(np.ones(20_000, int))[1].mean() == pytest.approx(0.25, abs=0.015)
+
+
+def test_a_world_from_gymnasium_or_from_a_table():
+    lake = FiniteWorld.from_gymnasium(gym.make("FrozenLake-v1", max_episode_steps=33))
+    assert (lake.P, lake.max_episode_steps) == (gridrl.FrozenLake().P, 33)
+    assert FiniteWorld.from_table(lake.P, 0).P == lake.P
+    warehouse = FiniteWorld.from_gymnasium("gridrl/Warehouse-v0")
+    assert gridrl.solve(warehouse).start_value == pytest.approx(gridrl.solve(gridrl.Warehouse()).start_value)
+
+
+def test_a_table_that_leaves_out_part_of_the_rules_is_refused():
+    with pytest.raises(gridrl.GridrlError, match="no transition table"):
+        FiniteWorld.from_gymnasium("CartPole-v1")
+    for name in ("Taxi-v4", "gridrl/Taxi-v4"):
+        with pytest.raises(gridrl.GridrlError, match="fickle"):
+            FiniteWorld.from_gymnasium(gym.make(name, fickle_passenger=True))
+
+
+@pytest.mark.parametrize(
+    ("returned", "start", "message"),
+    [
+        ([(0.5, "a", 0, False), (0.4, "b", 0, True)], "a", "state 'a', action 0: the probabilities sum to 0.9, not 1"),
+        ([(1.5, "a", 0, False), (-0.5, "b", 0, True)], "a", "probability must be"),
+        (("c", 0, False), "a", r"step\('a', 0\) leads to 'c', which is not one of the states"),
+        (("b", 0), "a", r"expected \(next_state, reward, terminal\)"),
+        (("b", np.inf, False), "a", "reward must be a finite number"),
+        (("b", 0, "yes"), "a", "terminal must be True or False"),
+        (None, "a", "state 'a' is not terminal and has no legal action"),
+        (("b", 0, True), "z", "the start is 'z'"),
+        (("b", 0, True), {"a": 0.5}, "start probabilities sum to 0.5"),
+    ],
+)
+def test_bad_worlds(returned, start, message):
+    with pytest.raises(gridrl.GridrlError, match=message):
+        FiniteWorld.from_function(["a", "b"], 1, lambda state, action: returned, start)
