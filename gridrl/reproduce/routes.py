@@ -14,7 +14,7 @@ from gridrl.worlds.truck import DeliveryTruck
 from gridrl.worlds.warehouse import Warehouse
 
 # The lesson gives no such figure. This one is from bench/lesson_reference.py, with five standard errors.
-LESSON_SUCCESS, _LESSON_SUCCESS_ERROR = 0.0, 0.0
+LESSON_SUCCESS, _LESSON_SUCCESS_ERROR = 0.6493, 0.0075
 
 _LESSON_ROUTES = {(3, 9): (7, 48.4585), (5, 0): (14, 17.9605), (9, 5): (17, 10.3832), (5, 2): (12, 24.5192)}
 _FEWEST_DOORS = (2, 1, 3, 2, 1)
