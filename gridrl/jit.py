@@ -57,12 +57,16 @@ def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
     if not ENABLED:
         return np.errstate(over="ignore", invalid="ignore")(function)  # wrap around, as machine code does
+    return with_disk_cache(numba.njit, function, _OPTIONS)
+
+
+def with_disk_cache(compiler: Callable[..., Any], function: Function, options: dict[str, Any]) -> Function:
     # Numba names its cache files after the function, and watches no file but the function's own.
     function.__qualname__ += f"_{_source_digest()}"
     try:
-        return numba.njit(function, cache=True, **_OPTIONS)
+        return compiler(function, cache=True, **options)
     except RuntimeError:  # no writable cache folder
-        return numba.njit(function, **_OPTIONS)
+        return compiler(function, **options)
 
 
 def specialised(function: Function, *arguments: Any) -> Function:
