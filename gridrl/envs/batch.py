@@ -50,16 +50,11 @@ class Batch:
     def checked_actions(self, actions: Any) -> NDArray[Any]:
         """The actions as the kernel takes them, or an error before anything has changed."""
         stepper = self.stepper
-        if not self.started:
-            raise gym.error.ResetNeeded("call reset() before step()")
         try:
             given = np.asarray(actions.detach() if hasattr(actions, "detach") else actions)
         except (TypeError, ValueError) as error:
             raise GridrlError(f"the actions must be an array of numbers on the CPU: {error}") from None
-        if given.shape not in self._action_shapes or given.dtype.kind not in "iubf":
-            raise GridrlError(
-                f"expected actions of shape {self._action_shapes[0]}, got shape {given.shape} and type {given.dtype}"
-            )
+        self.check_step(given)
         if given.dtype.kind == "f" and stepper.action_type is np.int64:
             # Anything that isn't a small whole number becomes -1, which is refused below.
             ready = np.where((given == np.floor(given)) & (np.abs(given) < np.float32(2**31)), given, -1).astype(
@@ -70,10 +65,19 @@ class Batch:
         if not stepper.accepts(ready):
             low, high = stepper.action_range
             env = int(np.argmin((ready >= low) & (ready <= high)))
-            raise GridrlError(
-                f"invalid action {given.flat[env]} for environment {env}: it must be {self.valid_actions}"
-            )
+            raise self.invalid_action(given.flat[env], env)
         return ready
+
+    def check_step(self, actions: Any) -> None:
+        """The checks that read none of an array's values, and so don't care which device it is on."""
+        if not self.started:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        if actions.shape not in self._action_shapes or actions.dtype.kind not in "iubf":
+            wanted = self._action_shapes[0]
+            raise GridrlError(f"expected actions of shape {wanted}, got shape {actions.shape} and type {actions.dtype}")
+
+    def invalid_action(self, action: Any, env: int) -> GridrlError:
+        return GridrlError(f"invalid action {action} for environment {env}: it must be {self.valid_actions}")
 
     @property
     def valid_actions(self) -> str:

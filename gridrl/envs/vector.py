@@ -96,10 +96,7 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
         batch = self._batch
         stepper, actions = batch.stepper, batch.checked_actions(actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and stepper.ended.any():
-            raise gym.error.ResetNeeded(
-                f"environment {stepper.ended.argmax()} has ended and autoreset is disabled: "
-                'call reset(options={"reset_mask": terminated | truncated}) first'
-            )
+            raise has_ended(int(stepper.ended.argmax()))
         restarted = stepper.ended.copy() if stepper.by_chance or self.render_mode else None
         out = self._buffers or stepper.new_outputs()
         stepper.step(actions, out)
@@ -194,6 +191,13 @@ def batched(space: gym.Space[Any], count: int) -> gym.Space[Any]:
             if isinstance(bounds, np.ndarray):
                 setattr(batch, name, np.broadcast_to(bounds[:1].copy(), bounds.shape))
     return batch
+
+
+def has_ended(env: int) -> gym.error.ResetNeeded:
+    return gym.error.ResetNeeded(
+        f"environment {env} has ended and autoreset is disabled: "
+        'call reset(options={"reset_mask": terminated | truncated}) first'
+    )
 
 
 def limit_for(worlds: Sequence[World], max_episode_steps: Any) -> int | None:
