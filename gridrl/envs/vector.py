@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gridrl.checks import one_of, whole_number
+from gridrl.engine.cuda import require_gpu
 from gridrl.engine.stepping import Outputs
 from gridrl.engine.threads import thread_count
 from gridrl.envs.batch import Batch, Indices, keys_for, metadata_of
@@ -223,6 +224,7 @@ def make(world: str, num_envs: int, *, device: str = "cpu", **arguments: Any) ->
     own = ("max_episode_steps", "autoreset_mode", "render_mode", "copy", "threads")
     settings = {name: arguments.pop(name) for name in own if name in arguments}
     if one_of("device", device, ("cpu", "cuda")) == "cuda":
+        require_gpu()  # the import below needs the extra
         from gridrl.envs.cuda import CudaVectorEnv
 
         return CudaVectorEnv(build_worlds(world, **arguments), num_envs, **settings)

@@ -1,0 +1,50 @@
+"""Compiling for the GPU and launching on it. Everything goes on the default stream, and so happens in order."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from gridrl import jit
+
+SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
+if not SIMULATED:  # the simulator runs plain Python, and has no compiler to extend
+    from gridrl.engine.cuda import extensions
+
+# A block has 65,536 registers and a thread at most 256, so a block of this size launches whatever the kernel.
+LARGEST_BLOCK = 256
+_USUAL_BLOCK = 64  # small, so that a few thousand threads still spread over every multiprocessor
+# numba-cuda warns of smaller grids. Blocks with nothing to do cost a GPU next to nothing.
+_FEWEST_BLOCKS = 1 if SIMULATED else 128
+
+
+def gpu_kernel(function: Callable[..., None]) -> Any:
+    """Compile on first use. The kernel must allow for more threads and blocks than it has work for."""
+    if SIMULATED:
+        return cuda.jit(function)
+    # Without link-time optimisation, the PTX that the tests inspect is the PTX that runs.
+    return jit.with_disk_cache(cuda.jit, function, {"lto": False})
+
+
+def launch(kernel: Any, threads: int, *arguments: Any) -> None:
+    """Queue a kernel on at least this many threads."""
+    block = min(threads, _USUAL_BLOCK)
+    launch_blocks(kernel, -(-threads // block), block, *arguments)
+
+
+def launch_blocks(kernel: Any, blocks: int, block: int, *arguments: Any) -> None:
+    if not SIMULATED:
+        extensions.expose_methods()
+    kernel[max(blocks, _FEWEST_BLOCKS), block](*arguments)
+
+
+def try_a_launch() -> None:
+    launch(_touch, 1, cuda.device_array(1, np.int64))
+    cuda.synchronize()
+
+
+@gpu_kernel
+def _touch(cell: Any) -> None:
+    if cuda.grid(1) == 0:
+        cell[0] = 1
