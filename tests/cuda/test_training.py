@@ -1,0 +1,208 @@
+"""Training on the GPU gives what training on the CPU gives."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+
+import gridrl
+from gridrl import (
+    UCB,
+    DoubleQLearning,
+    EpsilonGreedy,
+    ExpectedSarsa,
+    Exponential,
+    Linear,
+    Noise,
+    QLearning,
+    Sarsa,
+    Softmax,
+)
+
+pytestmark = pytest.mark.usefixtures("cuda")
+covering = pytest.mark.covering
+
+RULES = [QLearning, Sarsa, ExpectedSarsa, DoubleQLearning]
+EXPLORERS = [EpsilonGreedy(0.3), Softmax(2.0), UCB(2.0), Noise(2.0)]
+FADING = EpsilonGreedy(Linear(1.0, 0.1, episodes=5))
+
+
+def floor():
+    return gridrl.Warehouse(max_episode_steps=12)
+
+
+def everything(result):
+    learners = result.learners
+    arrays = {name: getattr(learners, name) for name in ("values", "visits", "walkers", "lessons", "ramps")}
+    # Where a run was last told to pause is the back end's own affair.
+    runs = {name: learners.runs[name] for name in learners.runs.dtype.names if name not in ("stop", "episode_stop")}
+    return arrays | runs | {"marks": learners.curves.marks, "shift": np.array(learners.curves.shift)}
+
+
+def assert_same(actual, expected):
+    assert actual.updates > 0
+    for (name, ours), theirs in zip(everything(actual).items(), everything(expected).values(), strict=True):
+        np.testing.assert_array_equal(ours, theirs, err_msg=name, strict=True)
+
+
+def assert_trains_alike(world, agent=None, **settings):
+    on_gpu, on_cpu = (gridrl.train(world, agent, seed=3, device=device, **settings) for device in ("cuda", "cpu"))
+    assert_same(on_gpu, on_cpu)
+    return on_gpu
+
+
+@pytest.mark.parametrize(("rule", "explorer"), list(itertools.product(RULES, EXPLORERS)))
+def test_every_rule_and_explorer(rule, explorer):
+    assert_trains_alike(floor(), rule(0.3, 0.9, explorer), runs=2, steps=70)
+
+
+@pytest.mark.parametrize(
+    ("world", "agent", "num_envs"),
+    [
+        pytest.param(floor, QLearning(0.3, 0.9), 1, marks=covering),
+        pytest.param(
+            gridrl.FrozenLake, ExpectedSarsa(Exponential(0.9, 0.1, steps=90), 0.9, FADING, 1), 5, marks=covering
+        ),
+        pytest.param(gridrl.Rooms, DoubleQLearning(gridrl.VisitCount(1), 0.8, UCB(9)), 1, marks=covering),
+        (gridrl.FrozenLake, Sarsa(0.3, 0.9, FADING, gridrl.RandomValues()), 1),
+        (gridrl.Taxi, Sarsa(gridrl.VisitCount(0.7), 0.9), 3),
+        (gridrl.Rooms, DoubleQLearning(0.3, 0.8), 4),
+    ],
+)
+def test_chance_illegal_actions_and_schedules(world, agent, num_envs):
+    assert_trains_alike(world(), agent, runs=3, num_envs=num_envs, steps=203)
+
+
+def test_more_runs_than_a_block_holds():
+    assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=70, steps=15)
+
+
+def test_more_environments_than_a_block_holds(monkeypatch):
+    monkeypatch.setattr("gridrl.engine.cuda.training.LARGEST_BLOCK", 4)
+    assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=2, num_envs=75, steps=200)
+
+
+def test_runs_in_different_worlds():
+    worlds = [gridrl.Warehouse(goal=goal, max_episode_steps=limit) for goal, limit in [((1, 1), 9), ((9, 9), 14)]]
+    assert_trains_alike(worlds, QLearning(0.3, 0.9), runs=3, steps=100)
+
+
+@pytest.mark.parametrize("num_envs", [1, 3])
+def test_episode_budget(num_envs):
+    result = assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=3, num_envs=num_envs, episodes=10)
+    assert (result.learners.runs["episodes"] == 10).all()
+
+
+def test_stopping_when_optimal():
+    assert_trains_alike(gridrl.Warehouse(gridrl.parse_map("G...\n.#..")), runs=3)
+
+
+def test_sweep():
+    settings = {"runs": 2, "steps": 50, "seed": 0, "eval_episodes": 2}
+    on_gpu, on_cpu = (
+        gridrl.sweep(floor(), QLearning(), {"alpha": [0.2, 0.8]}, device=device, **settings)
+        for device in ("cuda", "cpu")
+    )
+    assert on_gpu.updates == 200
+    np.testing.assert_equal(list(on_gpu.rows()), list(on_cpu.rows()))
+
+
+@pytest.mark.parametrize("num_envs", [1, 4])
+@pytest.mark.parametrize("devices", [("cuda", "cuda"), ("cpu", "cuda"), ("cuda", "cpu")])
+def test_resuming_on_either_device(devices, num_envs):
+    settings = {"runs": 2, "num_envs": num_envs, "seed": 1, "curve_points": 4}
+    first = gridrl.train(floor(), Sarsa(0.3, 0.9, FADING), steps=31, device=devices[0], **settings)
+    whole = gridrl.train(floor(), Sarsa(0.3, 0.9, FADING), steps=131, **settings)
+    assert_same(first.resume(steps=100, device=devices[1]), whole)
+
+
+@covering
+def test_resuming_a_saved_result(tmp_path):
+    gridrl.train(floor(), QLearning(0.3, 0.9), episodes=3, seed=1).save(tmp_path / "floor.npz")
+    loaded = gridrl.load(tmp_path / "floor.npz")
+    assert_same(loaded.resume(episodes=3, device="cuda"), loaded.resume(episodes=3))
+
+
+def test_curves_that_outgrow_their_points_in_mid_training():
+    first = gridrl.train(floor(), QLearning(0.3, 0.9), runs=2, steps=20, seed=1, curve_points=4)
+    resumed = first.resume(episodes=12, device="cuda")
+    assert resumed.learners.curves.shift > first.learners.curves.shift + 1
+    assert_same(resumed, first.resume(episodes=12))
+
+
+@pytest.mark.parametrize("num_envs", [1, 5])
+def test_ctrl_c_keeps_what_was_learned(num_envs):
+    def interrupt(share, updates):
+        raise KeyboardInterrupt
+
+    settings = {"runs": 2, "num_envs": num_envs, "steps": 150, "seed": 1}
+    with pytest.raises(gridrl.Interrupted) as caught:
+        gridrl.train(floor(), QLearning(0.3, 0.9), device="cuda", progress=interrupt, **settings)
+    assert 0 < caught.value.result.updates < 300
+    assert_same(caught.value.result.resume(), gridrl.train(floor(), QLearning(0.3, 0.9), **settings))
+
+
+@pytest.mark.parametrize(
+    ("world", "agent", "num_envs"),
+    [
+        pytest.param(gridrl.CartPole, Sarsa(0.3, 0.9, Softmax()), 1, marks=covering),
+        pytest.param(gridrl.Pendulum, ExpectedSarsa(0.3, 0.9, Noise()), 2, marks=covering),
+        (gridrl.MountainCar, QLearning(0.3, 0.9), 1),
+    ],
+)
+def test_continuous_worlds_agree_to_rounding(world, agent, num_envs):
+    settings = {"runs": 2, "num_envs": num_envs, "steps": 60, "seed": 0}
+    if world is gridrl.Pendulum:  # too many actions to unroll
+        settings["discretiser"] = gridrl.Discretiser(8, actions=9)
+    on_gpu, on_cpu = (gridrl.train(world(), agent, device=device, **settings) for device in ("cuda", "cpu"))
+    assert on_cpu.q.any()
+    np.testing.assert_allclose(on_gpu.q, on_cpu.q, rtol=1e-5)
+    np.testing.assert_allclose(on_gpu.learners.walkers["body"], on_cpu.learners.walkers["body"], atol=1e-9)
+
+
+@pytest.mark.parametrize("num_envs", [1, 2])
+def test_divergence_is_reported(num_envs):
+    world = gridrl.FiniteWorld.from_function(1, 2, lambda state, action: (0, -1e38, False), 0, max_episode_steps=9)
+    with pytest.raises(gridrl.DivergedError):
+        gridrl.train(world, ExpectedSarsa(1, 1), num_envs=num_envs, steps=100, device="cuda")
+
+
+def test_launches_tend_to_a_tenth_of_a_second():
+    from gridrl.engine.cuda.training import next_allowance
+
+    assert next_allowance(1000, 0.05) == 2000
+    assert next_allowance(1000, 1.0) == 100
+    assert next_allowance(1000, 0.0) == 16_000
+    assert next_allowance(1, 5.0) == 1
+
+
+@covering
+def test_too_little_gpu_memory(compiled, monkeypatch):
+    context = compiled.current_context()
+    allocate = context.memalloc
+    monkeypatch.setattr(context, "memalloc", lambda size: allocate(size if size < 10**6 else 2**50))
+    with pytest.raises(gridrl.TooLargeError, match=r"1,000 runs would need .* GPU memory"):
+        gridrl.train(floor(), runs=1000, steps=10, device="cuda")
+
+
+def ptx_for(kernel, result):
+    from gridrl.engine.cuda.memory import on_gpu
+
+    return kernel.inspect_asm((kernel.typeof_pyval(on_gpu(result.learners.job())), kernel.typeof_pyval(0)))
+
+
+@covering
+@pytest.mark.parametrize(
+    ("world", "agent", "num_envs"), [(floor, QLearning(), 1), (gridrl.FrozenLake, ExpectedSarsa(explore=FADING), 2)]
+)
+def test_no_product_in_the_update_can_be_fused(compiled, world, agent, num_envs):
+    from gridrl.engine.cuda.learn_kernels import learn_apart, learn_together
+
+    result = gridrl.train(world(), agent, num_envs=num_envs, steps=1, device="cuda")
+    ptx = ptx_for(learn_apart if num_envs == 1 else learn_together, result)
+    # The assembler may fuse a plain mul with an add, and never a mul.rn.
+    assert set(re.findall(r"\b(?:fma|mad|mul)[.a-z]*\.f32", ptx)) == {"mul.rn.f32"}
+    assert not re.search(r"\.(ftz|approx|full)\.f32", ptx)
+    assert ".local" not in ptx  # the records are in registers
+    assert ptx.count("bar.sync") == 2 * (num_envs > 1)  # the optimiser has copied no barrier into a branch
