@@ -15,7 +15,7 @@ ALPHA, GAMMA, EPSILON = 0.9, 0.9, 0.1
 _STEPS_PER_DRAW = 50  # random numbers are made in bulk, for this many steps of every run
 
 
-def make_learner(runs: int, steps: int) -> Callable[[int], jax.Array]:
+def make_learner(runs: int, steps: int, initial: float = 0) -> Callable[[int], jax.Array]:
     """A compiled function from a seed to the tables, shaped `(runs, states, actions)`."""
     model = gridrl.Warehouse().model
     states, actions = model.legal.shape
@@ -54,7 +54,8 @@ def make_learner(runs: int, steps: int) -> Callable[[int], jax.Array]:
         whole, rest = divmod(steps, _STEPS_PER_DRAW)
         keys = jax.random.split(jax.random.key(seed, impl="rbg"), whole + 2)
         state = start_from(jax.random.bits(keys[0], (runs,), jnp.uint32))
-        carry = jnp.zeros((runs * states, actions), jnp.float32), state, jnp.zeros((runs, actions), jnp.float32)
+        tables = jnp.full((runs * states, actions), initial, jnp.float32)
+        carry = tables, state, tables[:runs]
         carry, _ = jax.lax.scan(lambda carry, key: (stretch(carry, key, _STEPS_PER_DRAW), None), carry, keys[2:])
         return stretch(carry, keys[1], rest)[0].reshape(runs, states, actions)
 

@@ -1,5 +1,6 @@
 """What a Dask cluster costs: two one-thread workers against two local threads, on a sweep of a minute."""
 
+import functools
 import os
 
 import pytest
@@ -9,7 +10,6 @@ import gridrl
 distributed = pytest.importorskip("distributed")
 
 SECONDS = float(os.environ.get("GRIDRL_BENCH_SWEEP_SECONDS", 60))
-MOST_SLOWDOWN = 1.25
 
 
 def sweep(runs, **where):
@@ -17,10 +17,19 @@ def sweep(runs, **where):
     return gridrl.sweep(gridrl.Taxi(), gridrl.QLearning(gamma=0.99), grid, runs=runs, steps=10**6, seed=0, **where)
 
 
-def test_two_workers_keep_up_with_two_threads():
+@functools.cache
+def runs_in_a_minute():
     sweep(1, threads=2)  # compiles
-    runs = max(1, round(16 * SECONDS / sweep(16, threads=2).seconds))
-    local = sweep(runs, threads=2)
+    return max(1, round(16 * SECONDS / sweep(16, threads=2).seconds))
+
+
+def test_two_threads(race):
+    runs = runs_in_a_minute()
+    race("cluster", "two threads", "", lambda: sweep(runs, threads=2).updates, rounds=1, warm_up=False)
+
+
+def test_two_workers(race):
+    runs = runs_in_a_minute()
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -31,10 +40,6 @@ def test_two_workers_keep_up_with_two_threads():
         distributed.Client(cluster) as client,
     ):
         sweep(1, client=client)  # loads the kernels, as they were loaded for the local sweep
-        spread = sweep(runs, client=client)
-    slowdown = spread.seconds / local.seconds
-    print(
-        f"\n{local.updates:,} updates: threads {local.seconds:.1f} s, workers {spread.seconds:.1f} s, {slowdown:.2f}x"
-    )
-    assert list(spread.rows()) == list(local.rows())
-    assert slowdown <= MOST_SLOWDOWN
+        race(
+            "cluster", "two one-thread workers", "", lambda: sweep(runs, client=client).updates, rounds=1, warm_up=False
+        )

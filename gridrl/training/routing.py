@@ -49,7 +49,7 @@ class Router:
         world = Warehouse(self.layout, docks, moves=self.moves)
         for start in starts:
             world.state_of(start, "start")
-        envs = np.count_nonzero(world.can_reach_goal) // _CELLS_PER_ENV
+        envs = int(world.can_reach_goal.sum()) // _CELLS_PER_ENV
         result = train(
             world,
             default_agent(world).replace(**agent_changes),
