@@ -122,7 +122,7 @@ def test_the_training_figure_gives_both_panels_room(world, tmp_path):
     assert min(max(axes.get_position().size) for axes in figure.axes) > 0.25
     assert len(figure.axes) == 2
     with Image.open(tmp_path / "out.png") as image:
-        assert image.width > 1000
+        assert image.width > 800
 
 
 def test_labels_stay_text(tmp_path):

@@ -61,20 +61,15 @@ def test_each_setting_equals_training_it_alone(budget, block_runs, threads):
     assert_equals_training(result, **budget)
 
 
-def test_blocks_that_stop_at_different_resolutions_merge_exactly(monkeypatch):
-    shifts, run = set(), Plan.run
-
-    def noting_shift(*arguments):
-        shifts.add((block := run(*arguments)).shift)
-        return block
-
-    monkeypatch.setattr(Plan, "run", noting_shift)
-    arguments = {"grid": {"alpha": [1, 0.3]}, "runs": 12, "seed": 0, "curve_points": 8, "keep_tables": True}
-    one_by_one = gridrl.sweep(gridrl.Warehouse(), block_runs=1, **arguments)
-    assert all(len({int(steps - 1).bit_length() for steps in each.steps}) > 1 for each in one_by_one.values())
-    assert len(shifts) > 1
-    assert_equals_training(one_by_one, curve_points=8)
-    assert_equals_training(gridrl.sweep(gridrl.Warehouse(), **arguments), curve_points=8)
+def test_blocks_that_stop_at_different_resolutions_merge_exactly():
+    # A run that settles on a lesser prize finds the best only by exploring, so waits differ many times over.
+    prizes = gridrl.FiniteWorld.from_function(1, 4, lambda state, action: (0, 1 + action, True), 0)
+    for block_runs in (1, 5, None):
+        result = gridrl.sweep(
+            prizes, AGENT, {"epsilon": [0.005, 0.05]}, seed=0, curve_points=8, keep_tables=True, block_runs=block_runs
+        )
+        assert all(each.steps.max() > 4 * each.steps.min() for each in result.values())
+        assert_equals_training(result, curve_points=8)
 
 
 def test_a_continuous_world_is_scored_by_playing():

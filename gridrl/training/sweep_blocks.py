@@ -25,7 +25,7 @@ from gridrl.worlds.world import World
 # A few seconds' work, which is the most that Ctrl-C or a lost worker should cost.
 _UPDATES_PER_BLOCK = {"cpu": 2**28, "cuda": 2**36}
 _GUESSED_EPISODE_LENGTH = 100
-_BLOCKS_PER_SLOT = 8  # so that the last block keeps a cluster waiting only briefly
+_BLOCKS_PER_SLOT = 16  # so that the last block keeps a cluster waiting only briefly
 _WORKING_SPACE = 4  # scoring and reading curves copy parts of a block
 
 

@@ -62,7 +62,7 @@ class Curve(Protocol):
 class _Figure(Figure):
     def _repr_png_(self) -> bytes:
         """Notebooks show a figure by themselves only once pyplot has been imported."""
-        self.savefig(picture := io.BytesIO(), format="png", dpi=100)
+        self.savefig(picture := io.BytesIO(), format="png", dpi=100, bbox_inches="tight")
         return picture.getvalue()
 
 
@@ -302,5 +302,5 @@ def _new(size: tuple[float, float], path: FilePath | None) -> Figure:
 def _written(figure: Figure, path: FilePath | None) -> Figure:
     if path is not None:
         with replacing(path) as draft:
-            figure.savefig(draft)
+            figure.savefig(draft, bbox_inches="tight")  # square cells can push a label past the edge
     return figure
