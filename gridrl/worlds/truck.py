@@ -98,7 +98,7 @@ class DeliveryTruck(GridWorld):
         potential = -(np.abs(rows - self.goal[0]) + np.abs(columns - self.goal[1])).ravel()
         before, after = potential[:, None], potential[self.moves.successor]
         if self.shaping == "naive":
-            return self.direction_reward * (after > before)
+            return np.where(after > before, self.direction_reward, 0.0)
         # The potential must be 0 wherever an episode ends, and that includes a crash.
         after = np.where(self.moves.collides & self.collision_ends, 0, after)
-        return np.asarray(self.direction_reward * (self.gamma * after - before), np.float64)
+        return self.direction_reward * (self.gamma * after.astype(np.float64) - before)
