@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from gridrl.agents import rules
 from gridrl.agents.explorers import EpsilonGreedy, Explorer
 from gridrl.agents.schedules import Schedule, VisitCount, checked, first_value
-from gridrl.checks import real_number
+from gridrl.checks import one_of, real_number
 from gridrl.errors import GridrlError
 
 _LARGEST_VALUE = 1e38  # tables are float32
@@ -34,12 +34,14 @@ class Agent:
         gamma: the discount, from 0 to 1; by default that of the world's default agent.
         explore: `EpsilonGreedy`, `Softmax`, `UCB` or `Noise`.
         initial: the value that tables start with, or `RandomValues`.
+        exploring_starts: begin training episodes in any reachable state of a finite world, not only at its starts.
     """
 
     alpha: float | Schedule | VisitCount = 0.1
     gamma: float | None = None
     explore: Explorer = field(default_factory=EpsilonGreedy)
     initial: float | RandomValues = 0.0
+    exploring_starts: bool = False
 
     rule: ClassVar[Any]
 
@@ -50,6 +52,7 @@ class Agent:
             raise GridrlError("alpha must be above 0, or nothing is learned")
         if self.gamma is not None:
             object.__setattr__(self, "gamma", real_number("gamma", self.gamma, 0, 1))
+        object.__setattr__(self, "exploring_starts", one_of("exploring_starts", self.exploring_starts, (False, True)))
         if not isinstance(self.explore, Explorer):
             raise GridrlError(f"explore must be an explorer such as EpsilonGreedy(0.1), not {self.explore!r}")
         if not isinstance(self.initial, RandomValues):
@@ -60,8 +63,10 @@ class Agent:
         explore = changes.pop("explore", self.explore)
         if isinstance(explore, Explorer) and explore.parameter in changes:
             explore = type(explore)(changes.pop(explore.parameter))  # type: ignore[call-arg]
-        if unknown := changes.keys() - {"alpha", "gamma", "initial"}:
-            known = f"alpha, gamma, explore, initial and {getattr(explore, 'parameter', 'its parameter')}"
+        if unknown := changes.keys() - {"alpha", "gamma", "initial", "exploring_starts"}:
+            known = (
+                f"alpha, gamma, explore, initial, exploring_starts and {getattr(explore, 'parameter', 'its parameter')}"
+            )
             raise GridrlError(f"an agent with {explore!r} has no setting {min(unknown)!r}; it has {known}")
         return dataclasses.replace(self, explore=explore, **changes)
 
@@ -69,7 +74,7 @@ class Agent:
         """The same settings under another rule, such as `gridrl.Sarsa`."""
         if not (isinstance(rule, type) and issubclass(rule, Agent)):
             raise GridrlError(f"a rule is an agent class such as gridrl.Sarsa, not {rule!r}")
-        return rule(self.alpha, self.gamma, self.explore, self.initial)
+        return rule(self.alpha, self.gamma, self.explore, self.initial, self.exploring_starts)
 
 
 class QLearning(Agent):

@@ -99,7 +99,7 @@ def route(
         else:
             starts = _ends("start", start, layout, layout.starts if map_file else _LESSON_STARTS)
             find = {Method.TABLE: router.by_table, Method.GOALS: router.by_goals, Method.PLANNER: router.by_planner}
-            routing = find[method](starts, _ends("goal", goal, layout, layout.goals), **changes)  # type: ignore[operator]
+            routing = find[method](starts, _ends("goal", goal, layout, layout.goals), **changes)
     report.add(routing, rows)
     report.print_json() if json else report.print_text()
     report.write(plot, csv)

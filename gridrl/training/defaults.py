@@ -18,6 +18,8 @@ from gridrl.worlds.pendulum import Pendulum
 from gridrl.worlds.toy_text import FrozenLake
 from gridrl.worlds.world import World, as_batch
 
+_LARGEST_FOR_OWN_STARTS = 500
+
 
 @dataclass(frozen=True)
 class Defaults:
@@ -46,7 +48,9 @@ def _(world: FiniteWorld) -> Defaults:
     if model.deterministic:
         # One sample says all there is about a move, and values that start too high make every move look
         # worth a try until it is known not to be. A discount of 1 keeps far-off values apart in float32.
-        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), _ceiling(model, gamma)), None)
+        # In a large world, a walk from the start all but never reaches the outermost of its tied routes.
+        anywhere = model.states > _LARGEST_FOR_OWN_STARTS
+        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), _ceiling(model, gamma), anywhere), None)
     depth = _depths(model).mean() + 1
     steps = int(np.count_nonzero(model.reachable) * model.actions * max(2000, 40 * depth))
     steps = max(steps, 2_000_000)

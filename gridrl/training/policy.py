@@ -17,7 +17,16 @@ class Policy:
 
     def __init__(self, choices: NDArray[np.intp], encoding: Encoding) -> None:
         self.choices, self._encoding = choices, encoding
+        self._remembered: dict[int, Any] = {}
 
     def __call__(self, observation: Any) -> Any:
+        if isinstance(observation, int | np.integer) and self._encoding.actions.shape == ():
+            # NumPy takes longer over one number than Gymnasium takes over a step.
+            if observation not in self._remembered:
+                self._remembered[int(observation)] = self._look_up(observation)
+            return self._remembered[int(observation)]
+        return self._look_up(observation)
+
+    def _look_up(self, observation: Any) -> Any:
         action = self._encoding.actions_of(self.choices[self._encoding.states_of(observation)])
         return action.item() if action.ndim == 0 else action

@@ -96,7 +96,7 @@ class Router:
             except MapError as error:
                 found[position] = error
         goals, moves = sorted(wanting), moves_on(self.layout, self.moves)
-        block_bytes = WIDTH * BYTES_PER_CELL_AND_GOAL * max(1, np.count_nonzero(~self.layout.walls))
+        block_bytes = WIDTH * BYTES_PER_CELL_AND_GOAL * max(1, int((~self.layout.walls).sum()))
         at_once = 1 if plan else WIDTH * max(1, _GOAL_BYTES_AT_ONCE // block_bytes)
         for first in range(0, len(goals), at_once):
             some = goals[first : first + at_once]

@@ -1,7 +1,7 @@
 """Everything that decides what a batch of runs learns, checked and with the defaults filled in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -66,6 +66,8 @@ class Setup:
         legal = np.broadcast_to(True, (1, *self.table_shape))
         if isinstance(world, FiniteWorld):
             models = [each.model for each in self.worlds if isinstance(each, FiniteWorld)]
+            if self.agents[0].exploring_starts:
+                models = [replace(model, start=model.reachable / model.reachable.sum()) for model in models]
             task, legal = FiniteTask(pack(models)), np.stack([model.legal for model in models])
         elif isinstance(world, ContinuousWorld) and self.binning is not None:
             task = BinnedTask(world.physics, self.binning.for_kernels(), self.binning.levels)
@@ -163,6 +165,8 @@ def complete(agent: Agent | None, world: World) -> Agent:
         return defaults_for(world).agent
     if not isinstance(agent, Agent) or not hasattr(agent, "rule"):
         raise GridrlError(f"expected an agent such as gridrl.QLearning(), not {agent!r}")
+    if agent.exploring_starts and not isinstance(world, FiniteWorld):
+        raise GridrlError(f"exploring_starts needs a finite world, and {world.name} is not one")
     return agent.replace(gamma=defaults_for(world).agent.gamma) if agent.gamma is None else agent
 
 

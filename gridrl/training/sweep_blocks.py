@@ -110,6 +110,6 @@ class Plan:
 
 
 def _kernel_of(agent: Agent) -> tuple[Any, ...]:
-    """The rule and the explorer must match. One schedule or visit count would slow all the rest down."""
+    """The rule, explorer and starts must match. One schedule or visit count would slow all the rest down."""
     scheduled = isinstance(agent.alpha, Schedule) or isinstance(agent.explore.amount, Schedule)
-    return type(agent.rule), type(agent.explore), scheduled, counts_visits(agent)
+    return type(agent.rule), type(agent.explore), agent.exploring_starts, scheduled, counts_visits(agent)
