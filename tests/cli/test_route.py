@@ -111,7 +111,7 @@ def test_one_way_lanes_are_driven_the_right_way(public_maps):
     with path.open() as file:
         cells = list(csv.reader(file))
     lanes = [f"{row},{column}" for row, line in enumerate(cells) for column, cell in enumerate(line) if cell != "X"]
-    for start, goal in ((lanes[0], lanes[-1]), (lanes[-1], lanes[0])):
+    for start, goal in ((lanes[300], lanes[-300]), (lanes[-300], lanes[300])):
         [found] = routes(path, "--start", start, "--goal", goal)
         assert found["length"] > 10
         for (row, column), (next_row, next_column) in pairwise(found["cells"]):

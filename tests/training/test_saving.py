@@ -108,7 +108,7 @@ def test_format_1_opens_and_resumes_as_it_always_did():
     assert_equal_results(result.resume(steps=500), fresh)
     cart = gridrl.load(SAVED / "format-1-binned.npz")
     assert cart.q.shape == (1, 36, 2)
-    assert cart.policy()([0, 0, 0.1, 1]) == 1
+    assert cart.policy()([[0, 0, 0.1, 1], [0, 0, -0.1, -1]]).tolist() == [1, 0]  # towards the lean
     goals = gridrl.load(SAVED / "format-1-goals.npz")
     assert goals.optimal
     assert goals.distances.tolist() == [[0, 14], [14, 0]]
