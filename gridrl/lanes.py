@@ -57,7 +57,7 @@ def _common(*operands: Any) -> Lanes | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+def spread_over(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     if isinstance(given, Lanes):
         return value
     empty = context.get_value_type(wanted)(ir.Undefined)
@@ -78,7 +78,9 @@ def _define(operations: tuple[Any, ...], for_floats: str, for_signed: str, for_u
         assert lanes is not None
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            operands = [_spread(context, builder, *each, lanes) for each in zip(arguments, signature.args, strict=True)]
+            operands = [
+                spread_over(context, builder, *each, lanes) for each in zip(arguments, signature.args, strict=True)
+            ]
             for_integers = for_signed if _is_signed(lanes.element) else for_unsigned
             build = getattr(builder, for_floats if isinstance(lanes.element, types.Float) else for_integers)
             return build(test, *operands) if test else build(*operands)
@@ -103,10 +105,10 @@ for _operation, _test in {operator.eq: "==", operator.lt: "<", operator.gt: ">",
 
 @intrinsic
 def _select(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    lanes = _common(if_true, if_false) or Lanes(types.int32)
+    lanes = _common(if_true, if_false) or Lanes(if_true if isinstance(if_true, types.Float) else types.int32)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        choices = [_spread(context, builder, arguments[side], signature.args[side], lanes) for side in (1, 2)]
+        choices = [spread_over(context, builder, arguments[side], signature.args[side], lanes) for side in (1, 2)]
         return builder.select(arguments[0], *choices)
 
     return lanes(condition, if_true, if_false), generate

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from gridrl.lanes import POSITION, WIDTH, Lanes
+from gridrl.lanes import POSITION, WIDTH, Lanes, spread_over
 
 
 def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
@@ -59,16 +60,19 @@ def gather_rows(typing_context: Any, values: Any, firsts: Any) -> Any:
 
 @intrinsic
 def gather_pairs(typing_context: Any, records: Any, positions: Any) -> Any:
-    """Both fields of `records[positions]`, for records of a float32 and an int32."""
+    """The first two fields of `records[positions]`, which are 32 bits each, from one load a record."""
+    fields = [Lanes(member) for _, member in records.dtype.members[:2]]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = _load_floats(builder, _addresses(context, builder, signature, arguments), 2)
         left, right = (_join(builder, [pairs[lane] for lane in range(WIDTH) if lane & 2 == half]) for half in (0, 2))
-        floats, words = (_within_quads(builder, left, right, k, k + 2, WIDTH + k, WIDTH + k + 2) for k in (0, 1))
-        integers = builder.bitcast(words, ir.VectorType(POSITION, WIDTH))
-        return context.make_tuple(builder, signature.return_type, [floats, integers])
+        words = [_within_quads(builder, left, right, k, k + 2, WIDTH + k, WIDTH + k + 2) for k in (0, 1)]
+        typed = [
+            builder.bitcast(each, context.get_value_type(field)) for each, field in zip(words, fields, strict=True)
+        ]
+        return context.make_tuple(builder, signature.return_type, typed)
 
-    return types.Tuple([Lanes(types.float32), Lanes(types.int32)])(records, positions), generate
+    return types.Tuple(fields)(records, positions), generate
 
 
 @intrinsic(prefer_literal=True)
@@ -103,29 +107,39 @@ def load(array: Any, first: Any) -> Any:
 
 
 def store(array: Any, first: Any, lanes: Any) -> None:
+    """A scalar fills every lane."""
     array[first : first + WIDTH] = lanes
+
+
+def store_rows(array: Any, first: Any, columns: Any) -> None:
+    """Write two to four lanes of float64 as `WIDTH` rows of float32."""
+    array[first : first + WIDTH * len(columns)] = np.column_stack(columns).ravel()
 
 
 def any_lane(flags: Any) -> bool:
     return bool(flags.any())
 
 
-# With the JIT off, arrays stand in for lanes in those three. Compiled, they are these.
+# With the JIT off, arrays stand in for lanes in those four. Compiled, they are these.
 overload(load, strict=False)(lambda array, first: lambda array, first: _load(array, first))
 overload(store, strict=False)(lambda array, first, lanes: lambda array, first, lanes: _store(array, first, lanes))
+overload(store_rows, strict=False)(
+    lambda array, first, columns: lambda array, first, columns: _store_rows(array, first, columns)
+)
 overload(any_lane, strict=False)(lambda flags: lambda flags: as_bits(flags) != 0)
 
 
-def _lanes_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = signature.args[0]
-    address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-    return builder.bitcast(address, context.get_value_type(Lanes(array.dtype)).as_pointer())
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, to: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), to.as_pointer())
 
 
 @intrinsic
 def _load(typing_context: Any, array: Any, first: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_lanes_at(context, builder, signature, arguments), align=4)
+        return builder.load(
+            _pointer(context, builder, signature, arguments, context.get_value_type(signature.return_type)), align=4
+        )
 
     return Lanes(array.dtype)(array, types.int64), generate
 
@@ -133,10 +147,31 @@ def _load(typing_context: Any, array: Any, first: Any) -> Any:
 @intrinsic
 def _store(typing_context: Any, array: Any, first: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _lanes_at(context, builder, signature, arguments), align=4)
+        value = spread_over(context, builder, arguments[2], signature.args[2], Lanes(array.dtype))
+        if array.dtype == types.boolean:
+            value = builder.zext(value, ir.VectorType(ir.IntType(8), WIDTH))
+        builder.store(value, _pointer(context, builder, signature, arguments, value.type), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, lanes), generate
+
+
+@intrinsic
+def _store_rows(typing_context: Any, array: Any, first: Any, columns: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats = [
+            builder.fptrunc(each, ir.VectorType(ir.FloatType(), WIDTH))
+            for each in cgutils.unpack_tuple(builder, arguments[2])
+        ]
+        padded = (floats * 2)[:4] if len(floats) > 2 else floats
+        left, right = _join(builder, padded[: len(padded) // 2]), _join(builder, padded[len(padded) // 2 :])
+        rows = _shuffle(
+            builder, left, right, (column * WIDTH + lane for lane in range(WIDTH) for column in range(len(floats)))
+        )
+        builder.store(rows, _pointer(context, builder, signature, arguments, rows.type), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, columns), generate
 
 
 @intrinsic

@@ -13,6 +13,8 @@ from gridrl.worlds.model import Model
 
 # One load fetches it all. An outcome that ends the episode holds ~state, which is negative.
 OUTCOME = np.dtype([("reward", "f4"), ("state", "i4")], align=True)
+# Environments report rewards to the last digit.
+EXACT_OUTCOME = np.dtype([("state", "i4"), ("terminal", "i4"), ("reward", "f8")], align=True)
 
 
 @compiled
@@ -70,7 +72,7 @@ class ChanceModels(NamedTuple):
 Models = CertainModels | ChanceModels
 
 
-def pack(models: Sequence[Model]) -> Models:
+def pack(models: Sequence[Model], *, exact: bool = False) -> Models:
     states, actions = models[0].legal.shape
     for number, model in enumerate(models):
         if model.legal.shape != (states, actions):
@@ -79,11 +81,15 @@ def pack(models: Sequence[Model]) -> Models:
                 f"and world {number} has {model.states} and {model.actions}"
             )
     width = max(model.successor.shape[2] for model in models)
-    outcomes = np.zeros(len(models) * states * actions * width, OUTCOME)
+    outcomes = np.zeros(len(models) * states * actions * width, EXACT_OUTCOME if exact else OUTCOME)
     outcomes["reward"] = end_to_end([model.reward for model in models], width)
-    outcomes["state"] = end_to_end(
-        [np.where(model.terminal, ~model.successor, model.successor) for model in models], width
+    successor, terminal = (
+        end_to_end([getattr(each, name) for each in models], width) for name in ("successor", "terminal")
     )
+    if exact:
+        outcomes["state"], outcomes["terminal"] = successor, terminal
+    else:
+        outcomes["state"] = np.where(terminal, ~successor, successor)
     possible_starts = [np.flatnonzero(model.start) for model in models]
     starts = Starts(
         np.concatenate(possible_starts).astype(np.int32),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gridrl import jit, rng
 from gridrl.checks import fits_in_memory
 from gridrl.engine import step_kernels
-from gridrl.engine.sampling import ChanceModels, end_to_end, pack
+from gridrl.engine.sampling import ChanceModels, pack
 from gridrl.engine.stepping import Clocks, FiniteFleet, Outputs, PhysicsFleet
 from gridrl.engine.threads import usable_cores
 from gridrl.errors import GridrlError
@@ -21,8 +21,10 @@ from gridrl.worlds.continuous import BODY_SIZE, ContinuousWorld
 from gridrl.worlds.finite import FiniteWorld
 from gridrl.worlds.world import World
 
-_NO_LIMIT = 2**61
 _ALIGNMENT = 64  # threads split the batch on whole cache lines of flags
+_COMPILED = ("_all_within", "_step_range", "_restart_chosen")
+_FLAG = np.dtype(bool)
+_STAGGER = 72  # fields a power of two apart would compete for the same cache sets
 _FEWEST_ENVS_PER_THREAD = 2**16  # waking a thread costs as much as stepping tens of thousands
 _PEAK_BYTES_PER_ENV = 128
 
@@ -36,22 +38,23 @@ class Stepper:
         self.fleet: Any = _fleet(worlds, num_envs)
         self.clocks = Clocks(
             streams=np.zeros(num_envs, np.uint64),
-            deadlines=np.zeros(num_envs, np.int64),
+            deadlines=np.zeros(num_envs, np.uint32),
             ended=np.zeros(num_envs + _ALIGNMENT, bool),
-            time_limit=_NO_LIMIT if time_limit is None else time_limit,
+            time_limit=time_limit or 0,
         )
         self.finite = isinstance(self.fleet, FiniteFleet)
         self.by_chance = isinstance(self.fleet, FiniteFleet) and isinstance(self.fleet.models, ChanceModels)
         self.observation_shape = (num_envs,) if self.finite else (num_envs, *(worlds[0].observation_space.shape or ()))
         self._observation_layout: Any = (
             np.prod(self.observation_shape).item(),
-            np.int64 if self.finite else np.float32,
+            np.dtype(np.int64 if self.finite else np.float32),
         )
         self._no_outcomes = np.zeros(0, np.int64)
         space = worlds[0].action_space
         self.action_type: Any = np.int64 if isinstance(space, spaces.Discrete) else np.float64
         largest = float(np.finfo(np.float64).max)
         self.action_range = (0, int(space.n) - 1) if isinstance(space, spaces.Discrete) else (-largest, largest)
+        self._lowest, self._highest = self.action_range
         parts = max(1, min(threads, num_envs // _FEWEST_ENVS_PER_THREAD))
         self._bounds = [
             *(num_envs * part // parts // _ALIGNMENT * _ALIGNMENT for part in range(parts)),
@@ -63,15 +66,10 @@ class Stepper:
         return self.clocks.ended[: self.num_envs]
 
     def new_outputs(self) -> Outputs:
-        count = self.num_envs
-        outcomes = np.empty(count, np.int64) if self.by_chance else self._no_outcomes
-        return Outputs(
-            np.empty(*self._observation_layout),
-            np.empty(count),
-            np.empty(count, bool),
-            np.empty(count, bool),
-            outcomes,
-        )
+        count, empty = self.num_envs, np.empty
+        outcomes = empty(count, np.int64) if self.by_chance else self._no_outcomes
+        arrays = empty(*self._observation_layout), empty(count), empty(count, _FLAG), empty(count, _FLAG), outcomes
+        return tuple.__new__(Outputs, arrays)  # without the Python frame of a named tuple's own constructor
 
     def seed(self, envs: NDArray[np.int64], keys: NDArray[np.uint64]) -> None:
         self.clocks.streams[envs] = rng.skip(keys, np.full(1, -self.tick))  # type: ignore[arg-type]
@@ -86,7 +84,7 @@ class Stepper:
 
     def accepts(self, actions: NDArray[Any]) -> bool:
         """Whether a contiguous array of `action_type` is within range."""
-        return step_kernels.all_within(actions, *self.action_range)
+        return self._all_within(actions, self._lowest, self._highest)
 
     def step(self, actions: NDArray[Any], out: Outputs) -> None:
         """Unchecked: the actions must be accepted, and one for each environment."""
@@ -103,6 +101,10 @@ class Stepper:
             wait(futures)
 
     @functools.cached_property
+    def _all_within(self) -> Any:
+        return jit.specialised(step_kernels.all_within, np.zeros(0, self.action_type), *self.action_range)
+
+    @functools.cached_property
     def _step_range(self) -> Any:
         arguments = self.fleet, self.clocks, 0, np.zeros(0, self.action_type), self.new_outputs(), 0, 0
         return jit.specialised(step_kernels.step_range, *arguments)
@@ -113,7 +115,7 @@ class Stepper:
         return jit.specialised(step_kernels.restart_chosen, *arguments)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_step_range", "_restart_chosen")}
+        return {name: value for name, value in vars(self).items() if name not in _COMPILED}
 
 
 @functools.cache
@@ -124,11 +126,9 @@ def _helpers(process: int) -> ThreadPoolExecutor:
 
 def _fleet(worlds: Sequence[World], num_envs: int) -> FiniteFleet | PhysicsFleet:
     if len(worlds) == 1 and isinstance(worlds[0], ContinuousWorld):
-        return PhysicsFleet(worlds[0].physics, np.zeros((BODY_SIZE, num_envs)))
+        return PhysicsFleet(worlds[0].physics, np.zeros((BODY_SIZE, num_envs + _STAGGER)))
     models = [world.model for world in worlds if isinstance(world, FiniteWorld)]
     if len(models) < len(worlds):
         raise GridrlError("only finite worlds can differ within a batch")
-    packed = pack(models)
-    rewards = end_to_end([model.reward for model in models], max(model.successor.shape[2] for model in models))
     world_of = np.arange(num_envs, dtype=np.int32) % len(worlds)
-    return FiniteFleet(packed, rewards, world_of, np.zeros(num_envs, np.int32))
+    return FiniteFleet(pack(models, exact=True), world_of, np.zeros(num_envs, np.int32), len(worlds) > 1)

@@ -16,17 +16,18 @@ from gridrl.worlds.continuous import BODY_SIZE, Body, Physics
 class FiniteFleet(NamedTuple):
     """Environments of finite worlds. Their observation is the state."""
 
-    models: Models
-    rewards: NDArray[np.float64]  # beside `models.outcomes`, whose own are float32
+    models: Models  # packed with `exact=True`
     worlds: NDArray[np.int32]
     states: NDArray[np.int32]
+    several: bool  # whether the environments' worlds differ
 
     def advance(self, env: Any, action: Any, at: Stream, observations: Any, outcomes: Any) -> tuple[float, bool]:
         position = self.models.outcome_of(int(self.worlds[env]), int(self.states[env]), action, at)
-        marked = self.models.outcomes[position]["state"]
-        self.states[env] = observations[env] = marked ^ (marked >> 31)  # undoes the ~ of a terminal outcome
+        outcome = self.models.outcomes[position]
+        state, reward, terminal = outcome["state"], outcome["reward"], outcome["terminal"] > 0
+        self.states[env] = observations[env] = state
         self.models.note(outcomes, env, position)
-        return self.rewards[position], marked < 0
+        return reward, terminal
 
     def renew(self, env: Any, at: Stream, observations: Any) -> None:
         self.states[env] = observations[env] = self.models.starts.sample(int(self.worlds[env]), at)
@@ -72,9 +73,9 @@ class Clocks(NamedTuple):
     """Counted from one tick that all environments share, so that a step writes to none of these."""
 
     streams: NDArray[np.uint64]  # each environment's position, as of tick 0
-    deadlines: NDArray[np.int64]  # the tick on which its episode is cut off
+    deadlines: NDArray[np.uint32]  # the tick on which its episode is cut off, modulo 2**32
     ended: NDArray[np.bool_]
-    time_limit: int
+    time_limit: int  # 0 for none
 
 
 class Outputs(NamedTuple):
@@ -93,13 +94,15 @@ def move(fleet: Any, clocks: Clocks, tick: int, env: Any, action: Any, out: Outp
 
 @inlined
 def check_time(clocks: Clocks, tick: int, env: Any, out: Outputs) -> None:
-    out.truncated[env] = tick >= clocks.deadlines[env]
+    out.truncated[env] = (clocks.time_limit > 0) & (
+        np.uint32(np.uint64(tick) - clocks.deadlines[env]) < np.uint32(2**31)
+    )
 
 
 @inlined
 def restart(fleet: Any, clocks: Clocks, tick: int, env: Any, observations: Any) -> None:
     fleet.renew(env, rng.draw(rng.skip(clocks.streams[env], tick), rng.START), observations)
-    clocks.deadlines[env] = tick + clocks.time_limit
+    clocks.deadlines[env] = (tick + clocks.time_limit) & 0xFFFFFFFF
 
 
 @inlined

@@ -43,6 +43,7 @@ class Batch:
         self.observer = Observer(finite, self.stepper.fleet.worlds) if finite else None
         self.started = False
         self.last_actions = None if render_mode is None else np.full(num_envs, np.nan)  # only pictures show them
+        self._usual_actions = (num_envs,), (8,), np.dtype(self.stepper.action_type)
         self._action_shapes = [(num_envs, *(worlds[0].action_space.shape or ())), (num_envs,)]
         if render_mode == "human":
             self._screen.check_display()
@@ -50,6 +51,9 @@ class Batch:
     def checked_actions(self, actions: Any) -> NDArray[Any]:
         """The actions as the kernel takes them, or an error before anything has changed."""
         stepper = self.stepper
+        usual = type(actions) is np.ndarray and (actions.shape, actions.strides, actions.dtype) == self._usual_actions
+        if usual and self.started and stepper.accepts(actions):
+            return actions
         try:
             given = np.asarray(actions.detach() if hasattr(actions, "detach") else actions)
         except (TypeError, ValueError) as error:
@@ -133,7 +137,7 @@ class Batch:
         """A copy of every environment's state: an index, or a row of Gymnasium's state fields."""
         world, fleet = self.worlds[0], self.stepper.fleet
         return (
-            fleet.bodies[: world.state_size].T.copy()
+            fleet.bodies[: world.state_size, : self.stepper.num_envs].T.copy()
             if isinstance(world, ContinuousWorld)
             else fleet.states.astype(np.int64)
         )
@@ -144,7 +148,7 @@ class Batch:
         if given.shape != (shape := self.state.shape):
             raise GridrlError(f"expected a state of shape {shape}, not {given.shape}")
         if isinstance(world, ContinuousWorld) and given.dtype.kind in "iuf" and np.isfinite(given).all():
-            fleet.bodies[: world.state_size] = given.T
+            fleet.bodies[: world.state_size, : self.stepper.num_envs] = given.T
         elif (
             isinstance(world, FiniteWorld)
             and given.dtype.kind in "iu"

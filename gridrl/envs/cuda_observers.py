@@ -28,7 +28,7 @@ def tabulate(worlds: Sequence[FiniteWorld], stepper: Stepper) -> Lookups | None:
     observer = Observer(worlds, np.arange(len(worlds), dtype=np.int32).repeat(count))
     if observer.shows_states and not observer.has_info:
         return None
-    info = observer.info(states, np.arange(len(stepper.fleet.rewards) if stepper.by_chance else 0))
+    info = observer.info(states, np.arange(len(stepper.fleet.models.outcomes) if stepper.by_chance else 0))
     return Lookups(
         np.zeros((0, 0), np.int64) if observer.shows_states else observer.observe(states).reshape(len(states), -1),
         info.get("action_mask", np.zeros((0, 0), np.int8)),

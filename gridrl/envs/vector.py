@@ -56,7 +56,10 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
         self.autoreset_mode = checked_mode(autoreset_mode)
         self._batch = Batch(self.worlds, self.num_envs, self.max_episode_steps, render_mode, thread_count(threads))
         self._buffers = None if copy else self._batch.stepper.new_outputs()
-        self.render_mode = render_mode
+        self.render_mode, observer = render_mode, self._batch.observer
+        # With nothing to add to the kernel's own outputs, a step is short enough for each line of Python to show.
+        as_they_are = observer is not None and observer.shows_states and not observer.has_info
+        self._plain = as_they_are and render_mode is None and self.autoreset_mode is AutoresetMode.NEXT_STEP
         self.metadata = metadata_of(self.world) | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space, self.single_action_space = (
             self.world.observation_space,
@@ -96,6 +99,10 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
         batch = self._batch
         stepper, actions = batch.stepper, batch.checked_actions(actions)
+        if self._plain:
+            out = self._buffers or stepper.new_outputs()
+            stepper.step(actions, out)
+            return out[0], out[1], out[2], out[3], {}
         if self.autoreset_mode is AutoresetMode.DISABLED and stepper.ended.any():
             raise has_ended(int(stepper.ended.argmax()))
         restarted = stepper.ended.copy() if stepper.by_chance or self.render_mode else None

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from gridrl.checks import one_of
 from gridrl.jit import compiled
+from gridrl.lanes import where
 from gridrl.rng import Stream, between, split
 from gridrl.worlds.continuous import Body, ContinuousWorld, sine_and_cosine, start_range
 from gridrl.worlds.world import time_limit
@@ -41,13 +42,13 @@ class CartPolePhysics(NamedTuple):
         position, speed, angle, spin = body
         sine, cosine = sine_and_cosine(angle)
         pole_share = POLE_MASS / TOTAL_MASS
-        thrust = (PUSH if action == 1 else -PUSH) / TOTAL_MASS + pole_share * HALF_POLE * spin * spin * sine
+        thrust = where(action == 1, PUSH / TOTAL_MASS, -PUSH / TOTAL_MASS) + pole_share * HALF_POLE * spin * spin * sine
         spin_up = (GRAVITY * sine - cosine * thrust) / (HALF_POLE * (4 / 3 - pole_share * cosine * cosine))
         speed_up = thrust - pole_share * HALF_POLE * spin_up * cosine
         position, speed = position + SECONDS_PER_STEP * speed, speed + SECONDS_PER_STEP * speed_up
         angle, spin = angle + SECONDS_PER_STEP * spin, spin + SECONDS_PER_STEP * spin_up
-        over = (abs(position) > TRACK_END) | (abs(angle) > FALLEN)
-        return (position, speed, angle, spin), self.falling_reward if over else self.upright_reward, over
+        over = (position * position > TRACK_END * TRACK_END) | (angle * angle > FALLEN * FALLEN)
+        return (position, speed, angle, spin), where(over, self.falling_reward, self.upright_reward), over
 
     def sense(self, body: Body) -> tuple[float, ...]:
         return body

@@ -5,20 +5,23 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-import numpy as np
-
 from gridrl.checks import real_number
 from gridrl.errors import GridrlError
 from gridrl.jit import inlined
+from gridrl.lanes import where
 from gridrl.rng import Stream
 from gridrl.worlds.world import World
 
+_ROUNDER = 1.5 * 2**52  # adding it leaves no bits for a fraction
 BODY_SIZE = 4
 Body = tuple[float, float, float, float]  # a physical state; worlds with fewer fields pad it with zeros
 
 
 class Physics(Protocol):
-    """A continuous world's dynamics: a `@compiled` named tuple of its constants."""
+    """A continuous world's dynamics: a `@compiled` named tuple of its constants.
+
+    `move` and `sense` also run on lanes, so they choose with `where` and not with `if`.
+    """
 
     def begin(self, at: Stream) -> Body: ...
 
@@ -47,13 +50,18 @@ def start_range(options: Mapping[str, Any], low: float, high: float) -> dict[str
 
 @inlined
 def wrapped(angle: float) -> float:
-    """The same angle in [-π, π)."""
-    return angle - math.tau * np.floor(angle * (1 / math.tau) + 0.5)
+    """The same angle, from -π to π."""
+    return angle - math.tau * ((angle * (1 / math.tau) + _ROUNDER) - _ROUNDER)
+
+
+@inlined
+def clipped(value: float, low: float, high: float) -> float:
+    return where(value < low, low, where(value > high, high, value))
 
 
 @inlined
 def sine_and_cosine(angle: float) -> tuple[float, float]:
-    """Both to 1e-9, in arithmetic alone: a call into libm would stop a loop from vectorising."""
+    """Both to 1e-9, in arithmetic alone: libm has no lanes."""
     quarter = wrapped(angle) / 4
     square = quarter * quarter
     fourth = square * square

@@ -8,8 +8,9 @@ from gymnasium import spaces
 
 from gridrl.checks import real_number
 from gridrl.jit import compiled
+from gridrl.lanes import where
 from gridrl.rng import Stream, between, bits_at
-from gridrl.worlds.continuous import Body, ContinuousWorld, sine_and_cosine, start_range
+from gridrl.worlds.continuous import Body, ContinuousWorld, clipped, sine_and_cosine, start_range
 from gridrl.worlds.world import time_limit
 
 LEFT_WALL, FLAG, RIGHT_END = -1.2, 0.5, 0.6
@@ -29,9 +30,10 @@ class MountainCarPhysics(NamedTuple):
     def move(self, body: Body, action: float) -> tuple[Body, float, bool]:
         position, speed, _, _ = body
         _, slope = sine_and_cosine(3 * position)
-        speed = min(max(speed + ((action - 1) * ENGINE - slope * GRAVITY), -TOP_SPEED), TOP_SPEED)
-        position = min(max(position + speed, LEFT_WALL), RIGHT_END)
-        speed = max(speed, 0.0) if position == LEFT_WALL else speed
+        push = where(action == 1, 0.0, where(action == 0, -ENGINE, ENGINE))
+        speed = clipped(speed + (push - slope * GRAVITY), -TOP_SPEED, TOP_SPEED)
+        position = clipped(position + speed, LEFT_WALL, RIGHT_END)
+        speed = where((position == LEFT_WALL) & (speed < 0), 0.0, speed)
         return (position, speed, 0.0, 0.0), -1.0, (position >= FLAG) & (speed >= self.goal_velocity)
 
     def sense(self, body: Body) -> tuple[float, ...]:

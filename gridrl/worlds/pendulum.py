@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gridrl.checks import real_number
 from gridrl.jit import compiled
 from gridrl.rng import Stream, between, split
-from gridrl.worlds.continuous import Body, ContinuousWorld, sine_and_cosine, wrapped
+from gridrl.worlds.continuous import Body, ContinuousWorld, clipped, sine_and_cosine, wrapped
 from gridrl.worlds.world import time_limit
 
 TOP_SPIN, TOP_TORQUE = 8.0, 2.0
@@ -29,14 +29,14 @@ class PendulumPhysics(NamedTuple):
 
     def move(self, body: Body, action: float) -> tuple[Body, float, bool]:
         angle, spin, _, _ = body
-        torque = min(max(action, -TOP_TORQUE), TOP_TORQUE)
+        torque = clipped(action, -TOP_TORQUE, TOP_TORQUE)
         tilt = wrapped(angle)
         cost = tilt * tilt + 0.1 * spin * spin + 0.001 * torque * torque
         sine, _ = sine_and_cosine(angle)
         # A uniform rod of unit mass and length has a moment of inertia of 1/3 about its end.
         spin_up = 3 * (self.gravity / 2 * sine + torque)
-        spin = min(max(spin + spin_up * SECONDS_PER_STEP, -TOP_SPIN), TOP_SPIN)
-        return (angle + spin * SECONDS_PER_STEP, spin, 0.0, 0.0), -cost, False
+        spin = clipped(spin + spin_up * SECONDS_PER_STEP, -TOP_SPIN, TOP_SPIN)
+        return (angle + spin * SECONDS_PER_STEP, spin, 0.0, 0.0), 0 - cost, False
 
     def sense(self, body: Body) -> tuple[float, ...]:
         sine, cosine = sine_and_cosine(body[0])

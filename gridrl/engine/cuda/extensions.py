@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from numba.cuda import libdevice, types
 from numba.cuda.extending import overload, overload_method
 from numba.cuda.typing.collections import NamedTupleAttribute
@@ -33,9 +32,3 @@ def _unfused_product(left: Any, right: Any) -> Any:
     if left == right == types.float32:
         return lambda left, right: libdevice.fmul_rn(left, right)
     return lambda left, right: libdevice.dmul_rn(left, right)
-
-
-@overload(np.floor, target="cuda", strict=False)
-def _floor(value: Any) -> Any:
-    """numba-cuda types this ufunc, and has no code for it."""
-    return (lambda value: libdevice.floor(value)) if value == types.float64 else None
