@@ -64,6 +64,15 @@ def skip(stream: Stream, steps: int) -> Stream:
 
 
 @inlined
+def draw_ahead(streams: Stream, steps: int, purpose: int) -> Stream:
+    """`draw(skip(streams, steps), purpose)`, added in halves, so that lanes bound for `word_at` stay narrow."""
+    half, offset = np.uint64(32), draw(skip(np.uint64(0), steps), purpose)
+    low = cast(cast(streams, np.uint32) + np.uint32(offset), np.uint32)
+    high = cast(streams >> half, np.uint32) + np.uint32(offset >> half) + cast(low < np.uint32(offset), np.uint32)
+    return cast(high, np.uint64) * np.uint64(2**32) | cast(low, np.uint64)
+
+
+@inlined
 def happens(word: Word, chance: Any) -> Any:
     """True with the given chance, which the word's high bits decide."""
     return cast(word >> np.uint32(1), np.int32) < cast(chance * (2.0**31 - 1), np.int32)

@@ -87,7 +87,7 @@ class Learner:
         return setting.start * (setting.end / setting.start) ** done
 
     def reset(self, env):
-        start = sample(self.world.model.start.tolist(), env["stream"].uniform(START))
+        start = sample(self.world.model.start.tolist(), env["stream"].word(START) / 2**32)
         env.update(state=start, action=None, rewards=[])
 
     def train(self, steps=math.inf, episodes=math.inf):

@@ -34,10 +34,10 @@ def any_from(row: AnyRow, floor: Any, word: Word) -> int:
     for action in range(1, row.width()):
         candidates += cast(row.value(action) >= floor, np.int32)
     # Counting, where a loop could stop early, leaves the processor no branch to guess.
-    to_pass, passed, chosen = below(word, candidates), candidates * 0, candidates * 0
+    to_pass, chosen = below(word, candidates), candidates * 0 + (row.width() - 1)
     for action in range(row.width() - 1):
-        passed += cast(row.value(action) >= floor, np.int32)
-        chosen += cast(to_pass >= passed, np.int32)
+        to_pass -= cast(row.value(action) >= floor, np.int32)
+        chosen += to_pass >> 31  # one less once it has gone negative
     return chosen
 
 

@@ -2,7 +2,8 @@
 
 That is a deterministic world with four legal actions, an ε-greedy agent with one table, and no schedules.
 The rule, the explorer and the random streams are the very functions that the general kernel calls, and the
-results are the same to the bit. Only ending an episode leaves the registers.
+results are the same to the bit. Registers are scarce, so whatever can wait for an episode's end stays in the
+records, and a step that may reach the time limit is left to the general code.
 """
 
 from typing import Any, NamedTuple
@@ -22,9 +23,11 @@ from gridrl.engine.lane_access import (
     lowest_bit,
     scatter,
 )
-from gridrl.engine.learning import Job, record_episode
+from gridrl.engine.learning import Job, learn_alone, record_episode
 from gridrl.jit import compiled, index, inlined, kernel
 from gridrl.lanes import WIDTH, cast, where
+
+_LONGEST_BURST = 2**16  # between looks at `halt`
 
 
 @compiled
@@ -44,67 +47,59 @@ class LaneRows(NamedTuple):
         up, right, down, left = self.columns
         return (up + right + down + left) / 4
 
+    def with_value(self, action: Any, value: Any) -> "LaneRows":
+        """Lanes whose `action` is not from 0 to 3 stay as they are."""
+        up, right, down, left = self.columns
+        up, right = where(action == 0, value, up), where(action == 1, value, right)
+        return LaneRows((up, right, where(action == 2, value, down), where(action == 3, value, left)))
+
 
 @inlined
 def _burst(job: Job, numbers: NDArray[np.int32], first: int, rounds: int) -> None:
     """Step runs `numbers[first : first + WIDTH]` together, `rounds` times or until one of them stops."""
     runs, walkers, values, models = job.runs, job.walkers, job.tables.values, job.task.models
     group = load(numbers, first)
-    table, time_limit = (
-        cast(gather_field(runs, group, "table"), np.int32),
-        gather_field(runs, group, "time_limit"),
-    )
+    table = cast(gather_field(runs, group, "table"), np.int32)
     alpha, gamma = gather_field(runs, group, "alpha"), gather_field(runs, group, "gamma")
-    epsilon = gather_field(runs, group, "explore")
+    epsilon, streams = gather_field(runs, group, "explore"), gather_field(walkers, group, "stream")
     model = gather_field(walkers, group, "world") * models.entries_per_world
-    stream, state = gather_field(walkers, group, "stream"), gather_field(walkers, group, "state")
-    elapsed, earned = gather_field(walkers, group, "elapsed"), gather_field(walkers, group, "earned")
-    planned = gather_field(walkers, group, "action")
+    state, planned = gather_field(walkers, group, "state"), gather_field(walkers, group, "action")
+    earned, row = gather_field(walkers, group, "earned"), LaneRows(gather_rows(values, table + state * 4))
 
     done = 0
     while done < rounds:
-        row = LaneRows(gather_rows(values, table + state * 4))
-        chosen = job.chooser.choose(row, epsilon, rng.draw(stream, rng.ACTING))
+        chosen = job.chooser.choose(row, epsilon, rng.draw_ahead(streams, done, rng.ACTING))
         action = where(planned == UNDECIDED, chosen, planned) if job.rule.commits() else chosen
-        entry = state * 4 + action
+        entry, value = state * 4 + action, row.value(action)
         reward, state = gather_pairs(models.outcomes, model + entry)
-        terminal = state < 0
-        state = where(terminal, 0, state)
-        next_row = LaneRows(gather_rows(values, table + state * 4))
-        future, next_action = job.rule.future(next_row, job.chooser, epsilon, rng.draw(stream, rng.BACKUP))
-        target = where(terminal, reward, td_target(reward, gamma, future))
-        scatter(values, table + entry, td_update(row.value(action), target, alpha))
+        earned, ended = earned + reward, state < 0
 
-        stream, elapsed, earned, done = rng.skip(stream, 1), elapsed + 1, earned + reward, done + 1
-        ended = terminal | (elapsed >= time_limit)
         to_restart = as_bits(ended)
         while to_restart:
             lane = lowest_bit(to_restart)
             to_restart &= to_restart - 1
             number = numbers[index(first + lane)]
-            run = runs[index(number)]
-            if record_episode(
-                job.curves, run, number, run["steps"] + done, in_lane(elapsed, lane), in_lane(earned, lane)
-            ):
-                rounds = done
-            start = job.task.first_state(walkers[index(number)], rng.draw(in_lane(stream, lane), rng.START))
+            run, walker = runs[index(number)], walkers[index(number)]
+            length, walker["elapsed"] = walker["elapsed"] + done + 1, -done - 1  # counted from the burst's start
+            if record_episode(job.curves, run, number, run["steps"] + done + 1, length, in_lane(earned, lane)):
+                rounds = done + 1
+            start = job.task.first_state(walker, rng.draw(rng.skip(walker["stream"], done + 1), rng.START))
             state = where(group == number, start, state)
-        planned, elapsed, earned = (
-            where(ended, UNDECIDED, next_action),
-            where(ended, 0, elapsed),
-            where(ended, 0, earned),
-        )
+
+        # One gather serves both this step's target and the next step's choice: an ended lane needs no future.
+        row = LaneRows(gather_rows(values, table + state * 4))
+        future, committed = job.rule.future(row, job.chooser, epsilon, rng.draw_ahead(streams, done, rng.BACKUP))
+        value = td_update(value, where(ended, reward, td_target(reward, gamma, future)), alpha)
+        scatter(values, table + entry, value)
+        row = row.with_value(entry - state * 4, value)
+        planned, earned, done = where(ended, UNDECIDED, committed), where(ended, 0, earned), done + 1
 
     for lane in range(WIDTH):
-        number = index(numbers[first + lane])
-        runs[number]["steps"] += done
-        walker = walkers[number]
-        walker["stream"], walker["state"], walker["action"] = (
-            in_lane(stream, lane),
-            in_lane(state, lane),
-            in_lane(planned, lane),
-        )
-        walker["elapsed"], walker["earned"] = in_lane(elapsed, lane), in_lane(earned, lane)
+        run, walker = runs[numbers[first + lane]], walkers[numbers[first + lane]]
+        run["steps"] += done
+        walker["stream"], walker["elapsed"] = rng.skip(walker["stream"], done), walker["elapsed"] + done
+        walker["state"], walker["action"] = in_lane(state, lane), in_lane(planned, lane)
+        walker["earned"] = in_lane(earned, lane)
 
 
 @kernel
@@ -112,13 +107,16 @@ def learn_in_lanes(job: Job, numbers: NDArray[np.int32], halt: NDArray[np.int64]
     """Train the runs in `numbers`, which it reorders, until fewer than `WIDTH` of them have steps left."""
     first = 0  # the runs before this have stopped
     while first + WIDTH <= len(numbers) and not halt[0]:
-        rounds, stopped = 2**16, first
+        rounds, stopped = _LONGEST_BURST, first
         for position in range(first, first + WIDTH):
-            run = job.runs[numbers[position]]
-            rounds = min(rounds, run["stop"] - run["steps"])
+            number = int(numbers[position])
+            run, walker = job.runs[number], job.walkers[number]
+            if walker["elapsed"] + 1 >= run["time_limit"]:
+                learn_alone(job, number)
+            rounds = min(rounds, run["stop"] - run["steps"], run["time_limit"] - walker["elapsed"] - 1)
             if run["steps"] >= run["stop"]:
                 numbers[position], numbers[stopped] = numbers[stopped], numbers[position]
                 stopped += 1
-        if stopped == first:
+        if rounds > 0:
             _burst(job, numbers, first, rounds)
         first = stopped

@@ -1,6 +1,7 @@
 """The whole state of a batch of runs, as arrays, and the `Job` that kernels see it through."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from gridrl.checks import fits_in_memory
 from gridrl.engine import records
 from gridrl.engine.learning import Curves, Job
 from gridrl.engine.pacing import ALPHA, EXPLORE, Changing, Steady
+from gridrl.engine.tasks import FiniteTask
 from gridrl.errors import DivergedError, TooLargeError
 
+_FAR_FROM_OVERFLOW = 1e30
 _MOST_ENTRIES = 2**31 - 1  # in one run's table
 
 
@@ -59,6 +62,7 @@ class Learners:
         self.task, self.legal, self.num_envs = task, legal, num_envs
         self.rule, self.chooser = agents[0].rule, agents[0].explore.chooser
         self.world_of = run_ids % worlds
+        self._largest_start = 0.0
         self.all_legal = task is not None and bool(legal.all())
 
         self.values = records.aligned_zeros(count * states * self.rule.estimates * actions, np.dtype(np.float32))
@@ -134,6 +138,11 @@ class Learners:
         return np.flatnonzero(moving).astype(np.int32)
 
     def check_finite(self) -> None:
+        if isinstance(self.task, FiniteTask):
+            # No update moves a value beyond the largest so far by more than one reward.
+            furthest = float(np.abs(self.task.models.outcomes["reward"]).max()) * float(self.runs["steps"].max())
+            if self._largest_start + furthest < _FAR_FROM_OVERFLOW:
+                return
         tables = zip(self.values, self.world_of, strict=True)
         sound = self.values.max() < np.inf  # false for NaN too
         if self.all_legal:
@@ -172,6 +181,8 @@ class Learners:
                 )
         if isinstance(agent.alpha, VisitCount):
             self.plans[runs] = (agent.alpha.power, agent.alpha.patience)
+        extremes = astuple(agent.initial) if isinstance(agent.initial, RandomValues) else [agent.initial]
+        self._largest_start = max(self._largest_start, *map(abs, extremes))
         if isinstance(agent.initial, RandomValues):
             for run, key in zip(runs, rng.stream_keys(seed, rng.TABLES, run_ids[runs]), strict=True):
                 table = self.values[run]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gridrl.errors import GridrlError
 from gridrl.jit import compiled, index
-from gridrl.rng import Stream, bits_at, unit
+from gridrl.rng import Stream, bits_at, unit, word_at
 from gridrl.worlds.model import Model
 
 # One load fetches it all. An outcome that ends the episode holds ~state, which is negative.
@@ -22,15 +22,17 @@ class Starts(NamedTuple):
     states: NDArray[np.int32]  # the possible starts, world after world
     cumulative: NDArray[np.float64]  # within each world, rising to exactly 1
     firsts: NDArray[np.int64]  # where each world's begin, and where the last world's end
+    equally_likely: bool
 
     def sample(self, world: int, at: Stream) -> int:
-        first, chance = self.firsts[index(world)], unit(bits_at(at))
-        # The guess is right for equal chances, and the walk corrects it for any others.
-        found = first + int(chance * (self.firsts[index(world + 1)] - first))
-        while chance >= self.cumulative[index(found)]:
-            found += 1
-        while found > first and chance < self.cumulative[index(found - 1)]:
-            found -= 1
+        first, word = self.firsts[index(world)], np.int64(word_at(at))
+        found = first + ((self.firsts[index(world + 1)] - first) * word >> 32)
+        if not self.equally_likely:  # then that was only a guess, to walk from
+            chance = word * 2.0**-32
+            while chance >= self.cumulative[index(found)]:
+                found += 1
+            while found > first and chance < self.cumulative[index(found - 1)]:
+                found -= 1
         return int(self.states[index(found)])
 
 
@@ -95,6 +97,7 @@ def pack(models: Sequence[Model], *, exact: bool = False) -> Models:
         np.concatenate(possible_starts).astype(np.int32),
         np.concatenate([_cumulative(model.start[each]) for model, each in zip(models, possible_starts, strict=True)]),
         np.cumsum([0, *map(len, possible_starts)]),
+        all(np.ptp(model.start[each]) == 0 for model, each in zip(models, possible_starts, strict=True)),
     )
     if width == 1:
         return CertainModels(outcomes, starts, actions, states * actions)
