@@ -54,7 +54,6 @@ class Stepper:
         self.action_type: Any = np.int64 if isinstance(space, spaces.Discrete) else np.float64
         largest = float(np.finfo(np.float64).max)
         self.action_range = (0, int(space.n) - 1) if isinstance(space, spaces.Discrete) else (-largest, largest)
-        self._lowest, self._highest = self.action_range
         parts = max(1, min(threads, num_envs // _FEWEST_ENVS_PER_THREAD))
         self._bounds = [
             *(num_envs * part // parts // _ALIGNMENT * _ALIGNMENT for part in range(parts)),
@@ -84,7 +83,7 @@ class Stepper:
 
     def accepts(self, actions: NDArray[Any]) -> bool:
         """Whether a contiguous array of `action_type` is within range."""
-        return self._all_within(actions, self._lowest, self._highest)
+        return self._all_within(actions, *self.action_range)
 
     def step(self, actions: NDArray[Any], out: Outputs) -> None:
         """Unchecked: the actions must be accepted, and one for each environment."""

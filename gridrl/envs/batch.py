@@ -1,5 +1,7 @@
 """What the single and the vector environment share: checked actions, seeds, reset options and drawing."""
 
+import os
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -22,8 +24,16 @@ from gridrl.worlds.world import World
 Indices = NDArray[np.int64]
 
 
+def render_modes_of(world: World) -> list[str]:
+    return ["human", "rgb_array", "ansi"] if isinstance(world, FiniteWorld) else ["human", "rgb_array"]
+
+
 def metadata_of(world: World) -> dict[str, Any]:
-    modes = ["human", "rgb_array", "ansi"] if isinstance(world, FiniteWorld) else ["human", "rgb_array"]
+    """It leaves out the window where there plainly is no display, since `check_env` tries every mode listed."""
+    headless = sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))
+    )
+    modes = [mode for mode in render_modes_of(world) if not (headless and mode == "human")]
     return {"render_modes": modes, "render_fps": world.frames_per_second}
 
 
@@ -37,7 +47,7 @@ class Batch:
         threads: int = 1,
     ) -> None:
         self.worlds = list(worlds)
-        self.render_mode = one_of("render_mode", render_mode, [None, *metadata_of(worlds[0])["render_modes"]])
+        self.render_mode = one_of("render_mode", render_mode, [None, *render_modes_of(worlds[0])])
         self.stepper = Stepper(worlds, num_envs, time_limit, threads)
         finite = [world for world in worlds if isinstance(world, FiniteWorld)]
         self.observer = Observer(finite, self.stepper.fleet.worlds) if finite else None

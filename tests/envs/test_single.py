@@ -109,3 +109,9 @@ def test_names():
     for make in (gym.make, world_named):
         with pytest.raises(gridrl.GridrlError, match="make_vec for several"):
             make("gridrl/Warehouse-v0", goals=[(0, 5), (1, 1)])
+
+
+def test_check_env_passes_with_no_display(monkeypatch):
+    for variable in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(variable, raising=False)
+    check_env(gym.make("gridrl/Warehouse-v0").unwrapped)
