@@ -29,6 +29,7 @@ from gridrl.worlds.grid import as_cells, as_layout, cut_off
 
 BYTES_PER_CELL_AND_GOAL = 8
 _LARGEST_BATCH = 2**20
+_STRETCH = 2**14  # transitions from one stream. Threads that note the same move write the same number.
 
 
 def learn_goals(
@@ -144,15 +145,21 @@ class GoalResult:
                     goal_kernels.replay(self._values[block].ravel(), batch)
                     self._prove(block)
 
+        def sample(batch: NDArray[Any], first: int) -> None:
+            [stream] = rng.stream_keys(self.seed, rng.GOAL_WALKS, self.steps + first)
+            goal_kernels.wander(self._world, self._rewards, stream, self._seen, batch[first : first + _STRETCH])
+
         def report() -> None:
-            progress(float(self._proven.mean()), self.updates)
+            # A block is about half learned when its first goal can be found from everywhere.
+            found = np.isfinite(self._values[:, :: len(self._world) // 256 + 1, 0]).mean(axis=1)
+            progress(float(np.where(self._proven, 1, found / 2).mean()), self.updates)
 
         with Crew(threads) as crew:
-            study(np.zeros(1, np.intp), drives[:0])  # compiles, on the one thread that can be interrupted
+            sample(drives[:0], 0)  # these compile, on the one thread that can be interrupted
+            study(np.zeros(1, np.intp), drives[:0])
             while not self.optimal and self.steps < steps:
                 batch, blocks = drives[: min(len(drives), steps - self.steps)], np.flatnonzero(~self._proven)
-                [stream] = rng.stream_keys(self.seed, rng.GOAL_WALKS, self.steps)
-                goal_kernels.wander(self._world, self._rewards, stream, self._seen, batch)
+                crew.run([partial(sample, batch, first) for first in range(0, len(batch), _STRETCH)])
                 crew.run([partial(study, blocks[part::threads], batch) for part in range(threads)], report)
                 self.steps += len(batch)
                 self.updates += len(batch) * int(goals_in[blocks].sum())
