@@ -31,10 +31,10 @@ class Agent:
 
     Args:
         alpha: the step size, above 0 and at most 1: a number, a schedule or `VisitCount`.
-        gamma: the discount, from 0 to 1; by default that of the world's default agent.
+        gamma: the discount, from 0 to 1; by default the world's, or 0.99 where its 1 would not do.
         explore: `EpsilonGreedy`, `Softmax`, `UCB` or `Noise`.
         initial: the value that tables start with, or `RandomValues`.
-        exploring_starts: begin training episodes in any reachable state of a finite world, not only at its starts.
+        exploring_starts: begin training episodes anywhere in a finite world, and cut them off after 100 steps.
     """
 
     alpha: float | Schedule | VisitCount = 0.1

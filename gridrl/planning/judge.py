@@ -19,6 +19,7 @@ from gridrl.worlds.model import spread
 Mask = NDArray[np.bool_]
 
 _FLOAT32_RESOLUTION = 2.0**-22
+_SMALLEST_FLOAT32 = float(np.finfo(np.float32).tiny)
 _MORE_TRAINING = "it needs more training, more exploration or optimistic start values"
 
 
@@ -36,7 +37,10 @@ class Verdict:
 
 
 class Judge:
-    """On a grid without slip, optimal means on a shortest route. Elsewhere it means best under `gamma`."""
+    """On a grid without slip, optimal means on a shortest route. Elsewhere it means best for the world's return.
+
+    `gamma` is the agent's. It explains mistakes, and sets the standard only where the world's own return is unbounded.
+    """
 
     def __init__(self, world: FiniteWorld, gamma: float) -> None:
         self.world, self.gamma = world, gamma
@@ -45,7 +49,20 @@ class Judge:
 
     @cached_property
     def solution(self) -> Solution:
-        return solve_model(self.world.model, self.gamma)
+        own = solve_model(self.world.model, self.world.gamma)
+        return own if math.isfinite(own.start_value) or self.gamma == self.world.gamma else self._aimed_at
+
+    @cached_property
+    def _aimed_at(self) -> Solution:
+        """What the agent would learn, given time and exact arithmetic."""
+        return self.solution if self.gamma == self.world.gamma else solve_model(self.world.model, self.gamma)
+
+    @cached_property
+    def _must_end(self) -> Mask:
+        """Where the planner's policy ends the episode, and has something to gain or lose by it."""
+        model, solution = self.world.model, self.solution
+        chosen = np.arange(model.actions) == solution.policy[:, None]
+        return (structure.hops_to_end(model, chosen) >= 0) & (solution.values != 0)
 
     @cached_property
     def distances(self) -> NDArray[np.float64]:
@@ -96,7 +113,13 @@ class Judge:
         goal = cells[-1] if outcome == "arrived" else getattr(world, "goal", None)
         reason = ""
         if not optimal:
-            cause = self._cause(np.isin(np.arange(world.model.states), states))
+            on_route = np.isin(np.arange(world.model.states), states)
+            detour = (
+                isinstance(world, GridWorld)
+                and world.slip
+                and not self._mistakes(q, self.right)[states[:-1] or states].any()
+            )
+            cause = "with slip, a detour is the better choice" if detour else self._cause(on_route)
             reason = f"{routes.shortfall(outcome, cells[-1], length, shortest)}: {cause}"
         return Route(cells[0], goal, cells, length, shortest, outcome, optimal, reason)
 
@@ -118,19 +141,18 @@ class Judge:
         wrong, judged = self._mistakes(q, self.right), self._starts
         if not self._starts_everywhere:
             judged = spread(model.graph(model.possible & greedy[..., None]), judged) >= 0
-        if self.gamma == 1 and not self._by_distance:
-            # Undiscounted, circling on rewards of zero ties with making progress, and never collects.
-            wrong |= structure.endless(model, greedy).any(axis=1) & (np.abs(self.solution.values) > 1e-9)
+        if not self._by_distance:
+            # Circling can tie with making progress, undiscounted or far from any reward, but it never collects.
+            wrong |= structure.endless(model, greedy & judged[:, None]).any(axis=1) & self._must_end
         return wrong & judged, judged
 
     def _walk(self, state: int, policy: NDArray[Any]) -> tuple[list[int], routes.Outcome]:
         model, visited = self.world.model, {state: None}
+        if self.world.is_goal[state]:
+            return [state], "arrived"
         while True:
-            ends, state = (
-                model.terminal[state, policy[state], 0],
-                int(model.successor[state, policy[state], 0]),
-            )
-            if ends:
+            ends, state = model.terminal[state, policy[state], 0], int(model.successor[state, policy[state], 0])
+            if ends or self.world.is_goal[state]:
                 return [*visited, state], "arrived"
             if state in visited:
                 return list(visited), "loop"
@@ -138,24 +160,29 @@ class Judge:
 
     def _cause(self, states: Mask) -> str:
         """Why a table is wrong in `states`, blaming the settings first: more training wouldn't cure those."""
-        world, gamma = self.world, self.gamma
-        if not isinstance(world, GridWorld):
-            return _MORE_TRAINING if self.solution.converged else self.solution.reason
-        states = states & world.can_reach_goal & ~world.is_goal
-        furthest = self.distances[states].max(initial=0)
-        if gamma < 1 and (1 - gamma) * gamma**furthest < _FLOAT32_RESOLUTION:
-            flat = math.log(_FLOAT32_RESOLUTION / (1 - gamma), gamma) if gamma else 1
-            return f"with gamma={gamma:g}, float32 values go flat about {flat:.0f} moves from the goal; use gamma=1"
-        if not self.solution.converged:
-            return self.solution.reason
-        shortest = routes.shortest_moves(world.moves, self.distances)
-        preferred_instead = (self.solution.optimal & ~shortest)[states]
-        if world.slip:
-            return "with slip, a detour can be the better choice" if preferred_instead.any() else _MORE_TRAINING
-        if (preferred_instead & world.moves.collides[states]).any() and world.collision_ends:
+        world, gamma, aimed_at = self.world, self.gamma, self._aimed_at
+        states = states & ~world.is_goal
+        if not aimed_at.converged:
+            return aimed_at.reason
+        if aimed_at.start_value == -math.inf:
+            return "with gamma=1, episodes that can't be sure to end have no finite value; use a gamma below 1"
+        if isinstance(world, GridWorld):
+            furthest = self.distances[states & world.can_reach_goal].max(initial=0)
+            if gamma < 1 and (1 - gamma) * gamma**furthest < _FLOAT32_RESOLUTION:
+                flat = math.log(_FLOAT32_RESOLUTION / (1 - gamma), gamma) if gamma else 1
+                return f"with gamma={gamma:g}, float32 values go flat about {flat:.0f} moves from the goal; use gamma=1"
+            if world.start is not None and furthest > (world.max_episode_steps or math.inf):
+                return f"max_episode_steps={world.max_episode_steps} ends episodes before the goal can be reached"
+        instead = aimed_at.optimal & ~self.right & states[:, None]
+        if isinstance(world, GridWorld) and world.collision_ends and (instead & world.moves.collides).any():
             return "with these rewards, crashing is worth more than a long route; use collision_ends=False"
-        if preferred_instead.any():
+        if instead.any() and self._by_distance:
             return f"with these rewards and gamma={gamma:g}, the best policy is not a shortest route"
-        if furthest > (world.max_episode_steps or math.inf) and world.start is not None:
-            return f"max_episode_steps={world.max_episode_steps} ends episodes before the goal can be reached"
+        if instead.any():
+            return f"what is best with gamma={gamma:g} is not best with the world's own, {world.gamma:g}"
+        runner_up = np.where(aimed_at.optimal, -np.inf, aimed_at.q).max(axis=1)[states]
+        values, circling = aimed_at.values[states], structure.endless(world.model, aimed_at.optimal).any(axis=1)
+        too_close = runner_up > values - np.maximum(_FLOAT32_RESOLUTION * np.abs(values), _SMALLEST_FLOAT32)
+        if too_close.any() or (circling & self._must_end)[states].any():
+            return f"with these rewards and gamma={gamma:g}, better and worse actions have the same value in float32"
         return _MORE_TRAINING

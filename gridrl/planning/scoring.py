@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.planning.structure import traps
 from gridrl.worlds.finite import FiniteWorld
 from gridrl.worlds.model import Model
 from gridrl.worlds.world import World
@@ -11,13 +12,15 @@ Floats = NDArray[np.float64]
 
 FOR_EVER = 2**80
 _SETTLED = 1e-13
+_NEGLIGIBLE = 21  # e ** -21 is below a billionth
 _ENTRIES_AT_ONCE = 2**20
 
 
 def horizon(world: World) -> int:
     """How long a scored episode may last. Without a time limit, a looping policy needs one all the same."""
     states = world.model.states if isinstance(world, FiniteWorld) else 0
-    return world.max_episode_steps or max(1000, 4 * states)
+    until_negligible = min(_NEGLIGIBLE / (1 - world.gamma), 10**6) if world.gamma < 1 else 0
+    return world.max_episode_steps or max(1000, 4 * states, int(until_negligible))
 
 
 def action_values(model: Model, values: Floats, gamma: float) -> Floats:
@@ -29,12 +32,16 @@ def action_values(model: Model, values: Floats, gamma: float) -> Floats:
 def best_return(world: FiniteWorld) -> float:
     """The most that any policy can expect, by backward induction. It may know the time, as no table does."""
     model, values = world.model, np.zeros(world.model.states)
+    avoidable = traps(model) & (model.start == 0)
     for _ in range(horizon(world)):
         before, values = (
             values,
             np.where(model.legal, action_values(model, values, world.gamma), -np.inf).max(axis=1),
         )
-        if _settled(before[model.reachable], values[model.reachable]):
+        # A trap that nobody chooses now, and that is only getting worse, will never be chosen.
+        sinking = (values[avoidable] <= before[avoidable]).all()
+        watched = model.reachable & ~(avoidable & sinking)
+        if _settled(before[watched], values[watched]):
             break
     return float(model.start @ values)
 

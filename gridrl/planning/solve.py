@@ -1,7 +1,7 @@
 """Exact values by policy iteration."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ from scipy.sparse.linalg import spsolve
 from gridrl.checks import real_number, whole_number
 from gridrl.errors import GridrlError
 from gridrl.planning import structure
-from gridrl.planning.scoring import FOR_EVER, action_values, deterministic_values
+from gridrl.planning.scoring import FOR_EVER, Floats, action_values, deterministic_values
 from gridrl.worlds.finite import FiniteWorld
 from gridrl.worlds.model import Model
 
-# Relative to the largest value. The first is just above rounding error, so that ties don't take turns.
+# Relative to the size of the rewards that a value adds up. The first is just above rounding error, so that ties
+# don't take turns.
 _REAL_GAIN, _TIE = 1e-12, 1e-10
+_SOLVER_SPILL = 1e-3  # a linear solver spreads the rounding error of large values to small ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +69,22 @@ def solve_model(model: Model, gamma: float, max_iterations: int = 100_000) -> So
     if (unknown & model.reachable).any():
         return _failure(model, gamma, unbounded)
 
+    magnitudes = replace(model, reward=np.abs(model.reward))
     for _ in range(max_iterations):
-        values = _policy_values(model, policy, gamma, resting | doomed)
-        if values is None:
+        sums = _policy_sums(model, policy, gamma, resting | doomed)
+        if sums is None:
             return _failure(model, gamma, unbounded)
+        values, sizes = sums
         q = np.where(allowed, action_values(model, values, gamma), -np.inf)
-        scale = max(np.abs(values).max(), np.abs(model.reward).max())
-        better = q.max(axis=1) > values + _REAL_GAIN * scale
+        scale = action_values(magnitudes, sizes, gamma) + sizes[:, None]
+        gains = q > values[:, None] + _REAL_GAIN * scale
+        better = gains.any(axis=1)
         if not better.any():
             values[doomed], values[unknown] = -np.inf, np.nan
             optimal = allowed & (q >= values[:, None] - _TIE * scale)
             starts = model.start > 0
             return Solution(values, q, optimal, policy, float(model.start[starts] @ values[starts]), gamma)
-        policy, resting = np.where(better, q.argmax(axis=1), policy), resting & ~better
+        policy, resting = np.where(better, np.where(gains, q, -np.inf).argmax(axis=1), policy), resting & ~better
     return _failure(model, gamma, f"the policy was still improving after {max_iterations:,} iterations")
 
 
@@ -90,24 +95,27 @@ def _towards_an_end(model: Model, safe: NDArray[np.bool_], hops: NDArray[np.int6
     return np.where(gains.any(axis=1), choice, model.legal.argmax(axis=1))
 
 
-def _policy_values(
+def _policy_sums(
     model: Model, policy: NDArray[np.int64], gamma: float, stopped: NDArray[np.bool_]
-) -> NDArray[np.float64] | None:
-    """The policy's values, taking `stopped` states to be worth 0; None if it has none."""
+) -> tuple[Floats, Floats] | None:
+    """The policy's values, and the same for its rewards' sizes; None if it has none. `stopped` states count 0."""
     states = np.arange(model.states)
     if gamma == 1:
         chosen = (np.arange(model.actions) == policy[:, None]) & ~stopped[:, None]
         if (structure.hops_to_end(model, chosen, stopped) < 0).any():
             return None
     chance = model.probability[states, policy] * ~stopped[:, None]
-    reward = (chance * model.reward[states, policy]).sum(axis=1)
+    paid = chance * model.reward[states, policy]
+    rewards = paid.sum(axis=1), np.abs(paid).sum(axis=1)
     onward, successor = gamma * chance * ~model.terminal[states, policy], model.successor[states, policy]
     if model.deterministic:
-        return deterministic_values(reward, onward[:, 0], successor[:, 0], FOR_EVER)
+        values, sizes = (deterministic_values(each, onward[:, 0], successor[:, 0], FOR_EVER) for each in rewards)
+        return values, sizes
     ends = states.repeat(successor.shape[1]), successor.ravel()
     moves = sparse.csc_array((onward.ravel(), ends), shape=(model.states, model.states))
     moves.eliminate_zeros()
-    return np.atleast_1d(spsolve(sparse.eye_array(model.states, format="csc") - moves, reward))
+    values, sizes = spsolve(sparse.eye_array(model.states, format="csc") - moves, np.column_stack(rewards)).T
+    return values, np.abs(sizes) + _SOLVER_SPILL * sizes.max()
 
 
 def _failure(model: Model, gamma: float, reason: str) -> Solution:

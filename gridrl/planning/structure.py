@@ -23,9 +23,21 @@ def staying_within(model: Model, states: Mask) -> Mask:
 def endless(model: Model, actions: Mask) -> Mask:
     """Those of `actions` with which an agent that uses no others can be sure of never ending the episode."""
     actions = actions & ~(model.possible & model.terminal).any(axis=2)
-    while actions.any() and not np.array_equal(kept := actions & staying_within(model, actions.any(axis=1)), actions):
+    while actions.any():
+        # Only states that can reach a cycle can go on for ever, which prunes a whole corridor in one pass.
+        outcomes = model.possible & actions[..., None]
+        lasting = spread(model.graph(outcomes).T, on_a_cycle(model, outcomes).any(axis=(1, 2))) >= 0
+        kept = actions & staying_within(model, lasting)
+        if np.array_equal(kept, actions):
+            break
         actions = kept
     return actions
+
+
+def on_a_cycle(model: Model, outcomes: Mask) -> Mask:
+    """Those of `outcomes` after which others of them can lead back."""
+    _, component = csgraph.connected_components(model.graph(outcomes), connection="strong")
+    return outcomes & ~model.terminal & (component[model.successor] == component[:, None, None])
 
 
 def hops_to_end(model: Model, actions: Mask, resting: Mask | None = None) -> NDArray[np.int64]:
@@ -48,7 +60,16 @@ def sure_to_end(model: Model, resting: Mask) -> tuple[Mask, NDArray[np.int64]]:
 
 def near_a_paying_cycle(model: Model, states: Mask) -> Mask:
     """The states that can reach a cycle within `states` that has a positive reward on it."""
-    outcomes = model.possible & ~model.terminal & states[:, None, None]
-    _, component = csgraph.connected_components(model.graph(outcomes), connection="strong")
-    paying = outcomes & (model.reward > 0) & (component[model.successor] == component[:, None, None])
+    outcomes = model.possible & states[:, None, None]
+    paying = on_a_cycle(model, outcomes) & (model.reward > 0)
     return spread(model.graph(outcomes).T, paying.any(axis=(1, 2))) >= 0
+
+
+def traps(model: Model) -> Mask:
+    """The reachable states from which the episode can never end."""
+    return model.reachable & (hops_to_end(model, model.legal) < 0)
+
+
+def every_step_costs(model: Model) -> bool:
+    going_on = model.possible & ~model.terminal & model.reachable[:, None, None]
+    return bool((model.reward[going_on] < 0).all())

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import singledispatch
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridrl.agents.agent import Agent, QLearning
 from gridrl.agents.discretiser import Discretiser
@@ -12,13 +13,15 @@ from gridrl.agents.schedules import Exponential, Linear, VisitCount
 from gridrl.planning import structure
 from gridrl.worlds.cartpole import CartPole
 from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.grid import GridWorld
 from gridrl.worlds.model import Model, spread
 from gridrl.worlds.mountain_car import MountainCar
 from gridrl.worlds.pendulum import Pendulum
-from gridrl.worlds.toy_text import FrozenLake
+from gridrl.worlds.toy_text import CliffWalking, FrozenLake, Taxi
 from gridrl.worlds.world import World, as_batch
 
-_LARGEST_FOR_OWN_STARTS = 500
+_BARELY_DISCOUNTED = 1 - 2**-16  # still hundreds of float32 rounding steps below 1
+_EVEN_COST_RATIO = 200
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,23 @@ def defaults_for(world: World) -> Defaults:
 
 @defaults_for.register
 def _(world: FiniteWorld) -> Defaults:
-    model = world.model
-    gamma = 0.99 if world.gamma == 1 and _can_idle_for_free(model) else world.gamma
-    if model.deterministic:
-        # One sample says all there is about a move, and values that start too high make every move look
-        # worth a try until it is known not to be. A discount of 1 keeps far-off values apart in float32.
-        # In a large world, a walk from the start all but never reaches the outermost of its tied routes.
-        anywhere = model.states > _LARGEST_FOR_OWN_STARTS
-        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), _ceiling(model, gamma), anywhere), None)
-    depth = _depths(model).mean() + 1
-    steps = int(np.count_nonzero(model.reachable) * model.actions * max(2000, 40 * depth))
-    steps = max(steps, 2_000_000)
-    explore = EpsilonGreedy(Linear(0.5, 0.1, steps=steps // 2))
-    return Defaults(QLearning(VisitCount(0.8, patience=max(10, depth)), gamma, explore, _ceiling(model, gamma)), steps)
+    model, gamma = world.model, usual_gamma(world)
+    # From its own starts, a greedy walk all but never reaches the outermost of its tied routes. The ports are
+    # small enough not to need more, and their learning curves are known ones.
+    anywhere = not isinstance(world, Taxi | CliffWalking) and bool((worthwhile_starts(model) > (model.start > 0)).any())
+    _, highest = _bounds(model, gamma)
+    if not model.deterministic:
+        steps = max(4_000_000, int(_entries(model) * 200 * max(20, _lookahead(model, gamma).mean())))
+        alpha, explore = Exponential(0.3, 0.0003, steps=steps), EpsilonGreedy(0.15)
+        return Defaults(QLearning(alpha, gamma, explore, highest, anywhere), steps)
+    # One sample says all there is about a move, so α is 1.
+    if isinstance(world, GridWorld) or (gamma == 1 and _has_even_costs(model)):
+        # Values that start too high make each move look worth a try, until it is known not to be.
+        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), highest, anywhere), None)
+    # They come down by a step's cost a visit, though, and here that can be next to nothing. Values that start
+    # too low rise at once, and moves are tried at random instead.
+    gamma = _BARELY_DISCOUNTED if gamma != world.gamma and not _is_unbounded(model) else gamma
+    return Defaults(QLearning(1.0, gamma, EpsilonGreedy(1.0), _bounds(model, gamma)[0], exploring_starts=True), None)
 
 
 @defaults_for.register
@@ -64,7 +71,7 @@ def _(world: FrozenLake) -> Defaults:
         return defaults_for.dispatch(FiniteWorld)(world)
     steps = 200_000 * max(16, world.model.states)
     alpha = Exponential(0.3, 0.001, steps=steps)
-    return Defaults(QLearning(alpha, 0.998, EpsilonGreedy(0.3), _ceiling(world.model, 0.998)), steps)
+    return Defaults(QLearning(alpha, 0.998, EpsilonGreedy(0.3), _bounds(world.model, 0.998)[1]), steps)
 
 
 @defaults_for.register
@@ -91,31 +98,69 @@ def _(world: Pendulum) -> Defaults:
     return Defaults(agent, steps, Discretiser((16, 21, 63), actions=5))
 
 
+def usual_gamma(world: World) -> float:
+    """The discount of an agent that names none: the world's own, unless circling would then be as good as progress."""
+    if not isinstance(world, FiniteWorld):
+        return defaults_for(world).agent.gamma or 0.0
+    model = world.model
+    if world.gamma < 1 or isinstance(world, GridWorld):
+        return world.gamma
+    free = model.legal & (structure.expected_reward(model) >= 0) & model.reachable[:, None]
+    return 0.99 if structure.endless(model, free).any() or _is_unbounded(model) else 1.0
+
+
+def worthwhile_starts(model: Model) -> NDArray[np.bool_]:
+    """Where exploring starts are: not in traps, if there is anywhere else. Falling in teaches all there is."""
+    traps = structure.traps(model)
+    return model.reachable if traps[model.start > 0].any() else model.reachable & ~traps
+
+
 def most_steps(world: FiniteWorld, num_envs: int) -> int:
     """When to give up on a deterministic world: several times what the default agent needs.
 
-    A value comes down by about one step's cost a visit, and every round of a batch moves news one step.
+    News travels about one move for each visit to every entry, and one move for each round of a batch.
     """
-    depths = _depths(world.model) + 1
-    return int(2_000_000 + 24 * world.model.actions * depths.sum() + 64 * num_envs * depths.max())
+    model = world.model
+    lookahead = _lookahead(model, usual_gamma(world))
+    uneven = 1 if isinstance(world, GridWorld) else 8
+    return int(2_000_000 + 24 * uneven * _entries(model) * lookahead.mean() + 64 * num_envs * lookahead.max())
 
 
-def _depths(model: Model) -> np.ndarray:
-    """How many steps each reachable state is from the nearest end that pays the most."""
+def _entries(model: Model) -> int:
+    return int(model.legal[model.reachable].sum())
+
+
+def _lookahead(model: Model, gamma: float) -> NDArray[np.float64]:
+    """For each reachable state, how many steps its value depends on: to the best end, or else to the horizon."""
     ends = model.possible & model.terminal & model.reachable[:, None, None]
     best_ends = ends & (model.reward >= model.reward[ends].max(initial=-np.inf) - 1)
-    return np.maximum(spread(model.graph(model.possible).T, best_ends.any(axis=(1, 2))), 0)[model.reachable]
+    hops = spread(model.graph(model.possible).T, best_ends.any(axis=(1, 2)))[model.reachable]
+    horizon = min(1 / (1 - gamma), 10_000) if gamma < 1 else hops.max()
+    return np.where(hops < 0, horizon, hops) + 1.0
 
 
-def _can_idle_for_free(model: Model) -> bool:
-    free = model.legal & (structure.expected_reward(model) >= 0) & model.reachable[:, None]
-    return bool(structure.endless(model, free).any())
+def _is_unbounded(model: Model) -> bool:
+    """Whether, undiscounted, an episode may have to go on for ever, or may be paid to."""
+    if structure.traps(model)[model.start > 0].any():
+        return True
+    circling = model.possible & structure.endless(model, model.legal & model.reachable[:, None])[..., None]
+    return bool((structure.on_a_cycle(model, circling) & (model.reward > 0)).any())
 
 
-def _ceiling(model: Model, gamma: float) -> float:
-    """A value that no state exceeds, from the largest rewards alone."""
+def _has_even_costs(model: Model) -> bool:
     outcomes = model.possible & model.reachable[:, None, None]
-    at_the_end = model.reward.max(initial=0, where=outcomes & model.terminal)
-    on_the_way = model.reward.max(axis=(1, 2), initial=0, where=outcomes & ~model.terminal)
-    ceiling = at_the_end + on_the_way.sum() if gamma == 1 else max(at_the_end, on_the_way.max() / (1 - gamma))
-    return float(min(ceiling, 1e38))
+    cheapest = -model.reward.max(initial=-np.inf, where=outcomes & ~model.terminal)
+    return bool(cheapest * _EVEN_COST_RATIO > np.abs(model.reward[outcomes]).max())
+
+
+def _bounds(model: Model, gamma: float) -> tuple[float, float]:
+    """Values that no state is below or above, from the rewards alone."""
+    outcomes = model.possible & model.reachable[:, None, None]
+
+    def furthest(rewards: NDArray[np.float64]) -> float:
+        at_the_end = rewards.max(initial=0, where=outcomes & model.terminal)
+        on_the_way = rewards.max(axis=(1, 2), initial=0, where=outcomes & ~model.terminal)
+        total = at_the_end + on_the_way.sum() if gamma == 1 else max(at_the_end, on_the_way.max() / (1 - gamma))
+        return float(min(total, 1e38))
+
+    return 0.0 - furthest(-model.reward), furthest(model.reward)

@@ -10,6 +10,7 @@ from gridrl.checks import one_of
 from gridrl.engine.cpu import Cpu
 from gridrl.engine.learners import Learners
 from gridrl.engine.threads import thread_count
+from gridrl.errors import GridrlError
 from gridrl.training.setup import Budget, Counts, Setup
 
 Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
@@ -40,6 +41,8 @@ def backend_for(device: Any, threads: Any) -> Callable[[Learners], Backend]:
 
 
 def pursue(setup: Setup, learners: Learners, budget: Budget, backend: Backend, progress: Progress | None) -> None:
+    if progress is not None and not callable(progress):
+        raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
     runs = learners.runs
     begun_steps, begun_episodes = runs["steps"].copy(), runs["episodes"].copy()
     nearness = np.zeros(len(learners))

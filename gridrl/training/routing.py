@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -64,12 +64,15 @@ class Router:
 
     def by_goals(self, starts: Sequence[Cell], docks: Sequence[Cell]) -> Routing:
         """The goal-conditioned learner, for the nearest of `docks`."""
-        self.by_planner(starts, docks)  # only to refuse a cut-off start before the work
+        planned = list(map(routes.Planner(self.layout, moves_on(self.layout, self.moves), docks).route, starts))
         result = self._learn(docks, self.progress)
-        nearest = result.distances_from(starts).argmin(axis=1)
-        found: list[Route | MapError] = [
-            result.route(start, docks[dock]) for start, dock in zip(starts, nearest, strict=True)
-        ]
+        found: list[Route | MapError] = []
+        for best, learned in zip(planned, result.distances_from(starts), strict=True):
+            # With no dock found yet, any that can be reached shows how the route fails.
+            route = result.route(best.start, docks[learned.argmin()] if learned.min() < np.inf else best.goal)
+            if route.optimal and route.length > best.length + routes.SAME_LENGTH:
+                route = replace(route, optimal=False, reason=f"{best.goal} is nearer: it needs more steps")
+            found.append(replace(route, shortest=best.length))
         values = -np.min([result.distance_map(dock) for dock in docks], axis=0)
         return Routing(found, result.updates, result.seconds, values)
 

@@ -17,17 +17,21 @@ from gridrl.engine.records import NEVER
 from gridrl.engine.sampling import pack
 from gridrl.engine.tasks import BinnedTask, FiniteTask
 from gridrl.errors import GridrlError
+from gridrl.planning import structure
 from gridrl.planning.judge import Judge
-from gridrl.training.defaults import defaults_for, most_steps
+from gridrl.planning.scoring import horizon
+from gridrl.training.defaults import defaults_for, most_steps, usual_gamma, worthwhile_starts
 from gridrl.training.encoding import Encoding
 from gridrl.worlds.continuous import ContinuousWorld
 from gridrl.worlds.finite import FiniteWorld
 from gridrl.worlds.grid import GridWorld
+from gridrl.worlds.model import Model
 from gridrl.worlds.world import NO_LIMIT, World
 
 Counts = NDArray[np.int64]
 
 _POINTS_BY_STEP, _POINTS_BY_EPISODE = 64, 512
+_LONGEST_EXPLORING_EPISODE = 100  # so that time is spread evenly, and not spent wherever episodes drift to
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +68,22 @@ class Setup:
         world = self.worlds[0]
         task: Any = None
         legal = np.broadcast_to(True, (1, *self.table_shape))
+        limits = [world.max_episode_steps or NO_LIMIT]
         if isinstance(world, FiniteWorld):
-            models = [each.model for each in self.worlds if isinstance(each, FiniteWorld)]
-            if self.agents[0].exploring_starts:
-                models = [replace(model, start=model.reachable / model.reachable.sum()) for model in models]
+            agent_of = dict(zip((self.run_ids % len(self.worlds)).tolist(), self.agent_of.tolist(), strict=True))
+            practised = [
+                _as_practised(each, self.agents[agent_of.get(number, 0)])
+                for number, each in enumerate(self.worlds)
+                if isinstance(each, FiniteWorld)
+            ]
+            models, limits = [model for model, _ in practised], [limit for _, limit in practised]
             task, legal = FiniteTask(pack(models)), np.stack([model.legal for model in models])
         elif isinstance(world, ContinuousWorld) and self.binning is not None:
             task = BinnedTask(world.physics, self.binning.for_kernels(), self.binning.levels)
         return Learners(
             task,
             legal,
-            [each.max_episode_steps or NO_LIMIT for each in self.worlds],
+            limits,
             self.agents,
             agent_of=self.agent_of,
             run_ids=self.run_ids,
@@ -113,12 +122,27 @@ class Budget:
         runs = len(setup.run_ids)
         if steps is None and episodes is None:
             usual = [defaults_for(world).steps for world in setup.worlds]
+            if None in usual and any(usual):
+                raise GridrlError("some of these worlds move by chance and some don't, so give a budget: steps=")
             most = [
                 most_steps(world, setup.num_envs) if fixed is None and isinstance(world, FiniteWorld) else fixed
                 for world, fixed in zip(setup.worlds, usual, strict=True)
             ]
             return cls(np.array(most)[setup.run_ids % len(most)], np.full(runs, NEVER), None in usual)
         return cls(np.full(runs, checked_amount("steps", steps)), np.full(runs, checked_amount("episodes", episodes)))
+
+
+def _as_practised(world: FiniteWorld, agent: Agent) -> tuple[Model, int]:
+    """The model and the time limit that training uses."""
+    model, limit = world.model, world.max_episode_steps
+    if agent.exploring_starts:
+        starts = worthwhile_starts(model)
+        return replace(model, start=starts / starts.sum()), min(limit or NO_LIMIT, _LONGEST_EXPLORING_EPISODE)
+    if limit is None and (structure.traps(model).any() or not structure.every_step_costs(model)):
+        return model, min(
+            horizon(world), NO_LIMIT
+        )  # or one episode might be the last, and the rest never be seen again
+    return model, limit or NO_LIMIT
 
 
 def checked_amount(unit: str, amount: Any) -> int:
@@ -167,7 +191,7 @@ def complete(agent: Agent | None, world: World) -> Agent:
         raise GridrlError(f"expected an agent such as gridrl.QLearning(), not {agent!r}")
     if agent.exploring_starts and not isinstance(world, FiniteWorld):
         raise GridrlError(f"exploring_starts needs a finite world, and {world.name} is not one")
-    return agent.replace(gamma=defaults_for(world).agent.gamma) if agent.gamma is None else agent
+    return agent.replace(gamma=usual_gamma(world)) if agent.gamma is None else agent
 
 
 def fit_bins(world: World, discretiser: Discretiser | None) -> Binning | None:

@@ -59,7 +59,7 @@ class FiniteWorld(World):
             states, actions: how many there are, or the things themselves, numbered in the order given.
             step: returns `(next_state, reward, terminal)`, or a list of
                 `(probability, next_state, reward, terminal)`, or None where the action is illegal.
-            start: a state, a list of equally likely states, or a mapping from states to probabilities.
+            start: a state, a list of equally likely states, every state's probability, or a mapping to them.
         """
         labels, moves = _listed("states", states), _listed("actions", actions)
         number = numbering(labels)
@@ -103,6 +103,11 @@ class FiniteWorld(World):
         start = dict(enumerate(source.initial_state_distrib)) if start is None else start
         limit = env.spec.max_episode_steps if env.spec else None
         return FiniteWorld.from_table(source.P, start, gamma=gamma, max_episode_steps=limit)
+
+    @cached_property
+    def is_goal(self) -> NDArray[np.bool_]:
+        """By state, whether a route is over on getting there, whatever the outcomes say."""
+        return np.zeros(self.model.states, bool)
 
     @property
     def visible_states(self) -> int:
@@ -188,7 +193,13 @@ def look_up(number: Mapping[Hashable, int], label: Any, context: str) -> int:
 
 
 def start_distribution(start: Any, number: Mapping[Hashable, int]) -> NDArray[np.float64]:
-    if isinstance(start, list | set | range | np.ndarray):
+    if isinstance(start, list | np.ndarray) and _are_floats(start) and not _are_floats(list(number)):
+        if len(start) != len(number):
+            raise GridrlError(f"there are {len(start)} start probabilities for {len(number)} states")
+        pairs = list(zip(number, start, strict=True))
+    elif isinstance(start, list | set | range | np.ndarray):
+        if len({look_up(number, label, "the start is") for label in start}) < len(start):
+            raise GridrlError("the list of starts repeats a state; give probabilities as floats, or as a mapping")
         pairs = [(label, 1 / len(start)) for label in start]
     else:
         pairs = list(start.items()) if isinstance(start, Mapping) else [(start, 1.0)]
@@ -196,6 +207,10 @@ def start_distribution(start: Any, number: Mapping[Hashable, int]) -> NDArray[np
     for label, chance in pairs:
         chances[look_up(number, label, "the start is")] += real_number("a start probability", chance, 0, 1)
     return chances
+
+
+def _are_floats(values: Any) -> bool:
+    return any(isinstance(value, float | np.floating) for value in values)
 
 
 def _listed(name: str, things: Any) -> list[Any]:

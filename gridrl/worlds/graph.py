@@ -78,6 +78,7 @@ class Graph(FiniteWorld):
             model.start[:] /= model.start.sum()
         limit = max(100, 4 * len(nodes)) if max_episode_steps is None else max_episode_steps
         super().__init__(model, gamma=gamma, max_episode_steps=limit, labels=nodes)
+        self.is_goal[list(goals)] = True
         self.goals = [nodes[entered] for entered in sorted(goals)]
         self.arguments = {
             "edges": {

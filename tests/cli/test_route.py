@@ -174,3 +174,25 @@ def test_a_plot_never_replaces_a_ros_maps_image(tmp_path):
         "would be overwritten"
         in route("floor.yaml", "--start", "0,0", "--goal", "1,1", "--plot", "floor.png", code=2).stderr
     )
+
+
+@pytest.mark.parametrize("steps", [1, 100, 200, 400])
+def test_a_route_to_a_further_dock_never_passes(steps):
+    starts = [part for row in (1, 3, 5, 7) for part in ("--start", f"{row},5")]
+    arguments = [
+        "route",
+        *starts,
+        "--goal",
+        "0,5",
+        "--goal",
+        "9,0",
+        "--method",
+        "goals",
+        "--steps",
+        str(steps),
+        "--json",
+    ]
+    for seed in range(5):
+        found = json.loads(CliRunner().invoke(app, [*arguments, "--seed", str(seed)]).stdout)["routes"]
+        assert [each["shortest"] for each in found] == [1, 7, 9, 7]
+        assert [each["optimal"] for each in found] == [each["length"] == each["shortest"] for each in found]
