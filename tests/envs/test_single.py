@@ -24,7 +24,8 @@ def test_check_env_passes_in_every_render_mode(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", PORTS)
-def test_a_port_looks_like_the_original(name):
+def test_a_port_looks_like_the_original(name, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     ours, theirs = gym.make(f"gridrl/{name}"), gym.make(name)
     assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
     assert ours.spec.max_episode_steps == theirs.spec.max_episode_steps
