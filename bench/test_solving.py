@@ -7,7 +7,7 @@ import pytest
 import gridrl
 from gridrl.envs.registry import world_named
 
-SEEDS = range(7000, 7010)
+SEEDS = range(8000, 8010)
 TARGETS = {  # the score to reach, and enough episodes to tell
     "CartPole-v1": (475, 100),
     "MountainCar-v0": (-110, 100),

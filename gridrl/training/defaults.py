@@ -93,9 +93,9 @@ def _(world: MountainCar) -> Defaults:
 
 @defaults_for.register
 def _(world: Pendulum) -> Defaults:
-    steps = 10_000_000
-    agent = QLearning(Exponential(0.5, 0.02, steps=steps), 0.98, EpsilonGreedy(Exponential(0.1, 0.01, steps=steps)))
-    return Defaults(agent, steps, Discretiser((16, 21, 63), actions=5))
+    steps = 30_000_000
+    agent = QLearning(Exponential(0.5, 0.02, steps=steps), 0.99, EpsilonGreedy(Exponential(0.2, 0.1, steps=steps)))
+    return Defaults(agent, steps, Discretiser((31, 41, 81), actions=3))
 
 
 def usual_gamma(world: World) -> float:
