@@ -15,7 +15,7 @@ import hashlib
 import inspect
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,9 +64,30 @@ def with_disk_cache(compiler: Callable[..., Any], function: Function, options: d
     # Numba names its cache files after the function, and watches no file but the function's own.
     function.__qualname__ += f"_{_source_digest()}"
     try:
-        return compiler(function, cache=True, **options)
+        dispatcher = compiler(function, cache=True, **options)
     except RuntimeError:  # no writable cache folder
         return compiler(function, **options)
+    if hasattr(dispatcher, "_cache"):  # the CUDA simulator has none
+        dispatcher._cache._cache_file = _LabelledFiles(dispatcher._cache._cache_file)
+    return dispatcher
+
+
+class _LabelledFiles:
+    """Numba numbers a kernel's cache files, and two processes that compile at once can take the same number.
+
+    One would later load the other's code, such as SARSA's for Q-learning. So each file also holds its key.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next process's time
+            self._files.save(key, (key, code))
+
+    def load(self, key: Any) -> Any:
+        label, code = self._files.load(key) or (None, None)
+        return code if label == key else None
 
 
 def specialised(function: Function, *arguments: Any) -> Function:

@@ -68,6 +68,21 @@ def test_the_cache_serves_a_second_process_and_notices_an_edited_world(install):
     assert json.loads(python(STEP_A_CART, install))[0] > speed + 0.1
 
 
+def test_code_filed_under_another_kernels_number_is_not_run(tmp_path):
+    """As happens when two processes compile different worlds at the same moment."""
+    code = """
+    import numpy as np
+    from gridrl.engine.step_kernels import all_within
+    print(all_within(np.array([1]), 0, 3), all_within(np.array([1.0]), 0.0, 0.5))
+    """
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "True False\n"
+    first, second = tmp_path.rglob("*.nbc")
+    contents = first.read_bytes(), second.read_bytes()
+    second.write_bytes(contents[0])
+    first.write_bytes(contents[1])
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "True False\n"
+
+
 def test_an_install_with_nowhere_to_write_works(install):
     # Files in the folders' places, since permissions wouldn't stop root.
     for folder in [install / "gridrl", *(path for path in install.glob("gridrl/**/*") if path.is_dir())]:
