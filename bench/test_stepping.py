@@ -135,7 +135,9 @@ ROWS = {
 @pytest.mark.parametrize("name", ROWS)
 @pytest.mark.parametrize("size", SIZES)
 def test_vector(race, name, size):
-    race("stepping", name, size, ROWS[name](size), rounds=11 if name.startswith("gridrl") else 5)
+    # Each row is timed for a second or more, so that one busy moment on a shared machine can't move its median.
+    rounds = 101 if name.startswith(("gridrl", "NumPy", "only")) else 9
+    race("stepping", name, size, ROWS[name](size), rounds=rounds)
 
 
 @pytest.mark.parametrize("library", ["Gymnasium", "gridrl"])
