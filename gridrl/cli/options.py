@@ -61,7 +61,9 @@ def assignment(option: str, text: str) -> tuple[str, Any]:
 
 def check_outputs(outputs: list[Path | None], inputs: list[FilePath | None]) -> None:
     """Refuse, before the work, an output that can't be written or that would overwrite an input or another."""
-    taken = [Path(path) for path in inputs if path is not None]
+    from gridrl.maps.load import files_of
+
+    taken = [file for path in inputs if path is not None for file in files_of(path)]
     for output in filter(None, outputs):
         check_writable(output)
         for other in taken:

@@ -59,7 +59,7 @@ def route(
 ) -> None:
     """Learn shortest routes, and have the exact planner check them. Exits with 1 if any is not the shortest."""
     from gridrl.cli.route_report import Report
-    from gridrl.maps.load import files_of, load_map
+    from gridrl.maps.load import load_map
     from gridrl.maps.scenario import load_scenario
     from gridrl.rng import resolve_seed
     from gridrl.training.routing import Router
@@ -79,7 +79,7 @@ def route(
         if refused:
             raise GridrlError(why)
     layout = CLASSIC_FLOOR if map_file is None else load_map(map_file, legend=legend, cell_size=cell_size)
-    check_outputs([plot, csv], [scen, *(files_of(map_file) if map_file else [])])
+    check_outputs([plot, csv], [map_file, scen])
     if plot is not None:
         from gridrl.view.route_picture import check_suffix
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import gridrl
@@ -164,3 +165,13 @@ def test_bad_input_is_refused_before_any_work(words, message, monkeypatch):
     assert message in outcome.stderr
     assert not outcome.stdout
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"mine.csv": "mine"}
+
+
+def test_a_plot_never_replaces_a_ros_maps_image(tmp_path):
+    image, ros = tmp_path / "floor.png", tmp_path / "floor.yaml"
+    Image.new("L", (4, 4), 255).save(image)
+    ros.write_text("image: floor.png\nresolution: 1\norigin: [0, 0, 0]\noccupied_thresh: 0.6\nfree_thresh: 0.2\n")
+    before = image.read_bytes()
+    result = CliRunner().invoke(app, ["train", "truck", "--map", str(ros), "--plot", str(image)])
+    assert (result.exit_code, image.read_bytes()) == (2, before)
+    assert "would be overwritten" in result.stderr
