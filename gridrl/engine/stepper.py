@@ -124,10 +124,10 @@ def _helpers(process: int) -> ThreadPoolExecutor:
 
 
 def _fleet(worlds: Sequence[World], num_envs: int) -> FiniteFleet | PhysicsFleet:
-    if len(worlds) == 1 and isinstance(worlds[0], ContinuousWorld):
+    if isinstance(worlds[0], ContinuousWorld):
         return PhysicsFleet(worlds[0].physics, np.zeros((BODY_SIZE, num_envs + _STAGGER)))
     models = [world.model for world in worlds if isinstance(world, FiniteWorld)]
-    if len(models) < len(worlds):
-        raise GridrlError("only finite worlds can differ within a batch")
+    if not models:
+        raise GridrlError(f"{worlds[0].name} is not a gridrl world, so gridrl can't step it")
     world_of = np.arange(num_envs, dtype=np.int32) % len(worlds)
     return FiniteFleet(pack(models, exact=True), world_of, np.zeros(num_envs, np.int32), len(worlds) > 1)

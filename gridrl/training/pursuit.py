@@ -53,16 +53,20 @@ def pursue(setup: Setup, learners: Learners, budget: Budget, backend: Backend, p
             by_episodes = (runs["episodes"] - begun_episodes) / np.maximum(budget.episodes - begun_episodes, 1)
             progress(float(np.max([by_steps, by_episodes, nearness], axis=0).mean()), int(runs["steps"].sum()))
 
-    with backend:
-        if not budget.until_optimal:
-            backend.advance(budget.steps, budget.episodes, report)
-        for check in _checks(setup, budget) if budget.until_optimal else ():
+    def train_until_optimal() -> None:
+        for check in _checks(setup, budget):
             stops = np.where(nearness < 1, np.minimum(check, budget.steps), 0)
             if not stops.any():
-                break
+                return
             backend.advance(stops, budget.episodes, report)
             due = np.flatnonzero((stops > 0) & (runs["steps"] == stops))
             nearness[due] = np.where(stops[due] < budget.steps[due], share_right(setup, learners, due), 1)
+
+    with backend:
+        if budget.until_optimal:
+            train_until_optimal()
+        else:
+            backend.advance(budget.steps, budget.episodes, report)
     report()
     learners.check_finite()
 

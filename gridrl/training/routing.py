@@ -3,16 +3,18 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.checks import one_of
 from gridrl.errors import MapError
 from gridrl.jit import timing
 from gridrl.lanes import WIDTH
 from gridrl.maps.layout import Cell, Layout
-from gridrl.maps.moves import moves_on
+from gridrl.maps.moves import Moves, moves_on
 from gridrl.planning import routes
 from gridrl.planning.routes import Route
 from gridrl.training.defaults import default_agent
@@ -64,7 +66,7 @@ class Router:
 
     def by_goals(self, starts: Sequence[Cell], docks: Sequence[Cell]) -> Routing:
         """The goal-conditioned learner, for the nearest of `docks`."""
-        planned = list(map(routes.Planner(self.layout, moves_on(self.layout, self.moves), docks).route, starts))
+        planned = list(map(self._planner(docks).route, starts))
         result = self._learn(docks, self.progress)
         found: list[Route | MapError] = []
         for best, learned in zip(planned, result.distances_from(starts), strict=True):
@@ -78,7 +80,7 @@ class Router:
 
     def by_planner(self, starts: Sequence[Cell], docks: Sequence[Cell]) -> Routing:
         began = time.perf_counter()
-        planner = routes.Planner(self.layout, moves_on(self.layout, self.moves), docks)
+        planner = self._planner(docks)
         found: list[Route | MapError] = [planner.route(start) for start in starts]
         return Routing(found, 0, time.perf_counter() - began, -planner.distances.reshape(self.layout.shape))
 
@@ -98,7 +100,8 @@ class Router:
                 wanting.setdefault(self.layout.free_cell("goal", goal), []).append(position)
             except MapError as error:
                 found[position] = error
-        goals, moves = sorted(wanting), moves_on(self.layout, self.moves)
+        goals = sorted(wanting)
+        one_of("moves", self.moves, (4, 8))  # even if no row gets as far as being solved
         block_bytes = WIDTH * BYTES_PER_CELL_AND_GOAL * max(1, int((~self.layout.walls).sum()))
         at_once = 1 if plan else WIDTH * max(1, _GOAL_BYTES_AT_ONCE // block_bytes)
         for first in range(0, len(goals), at_once):
@@ -107,7 +110,7 @@ class Router:
             def report(share: float, updates: int, first: int = first, count: int = len(some)) -> None:
                 self.progress((first + share * count) / len(goals), routing.updates + updates)
 
-            source = routes.Planner(self.layout, moves, some) if plan else self._learn(some, report)
+            source = self._planner(some) if plan else self._learn(some, report)
             for position in (position for goal in some for position in wanting[goal]):
                 start, goal = requests[position]
                 try:
@@ -121,6 +124,13 @@ class Router:
                 routing.updates += source.updates
             del source  # before the next is allocated
         return [found[position] for position in range(len(requests))]
+
+    @cached_property
+    def _moves(self) -> Moves:
+        return moves_on(self.layout, self.moves)
+
+    def _planner(self, goals: Sequence[Cell]) -> routes.Planner:
+        return routes.Planner(self.layout, self._moves, goals)
 
     def _learn(self, goals: Sequence[Cell], progress: Progress) -> GoalResult:
         settings: dict[str, Any] = {

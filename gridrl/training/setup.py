@@ -1,6 +1,5 @@
 """Everything that decides what a batch of runs learns, checked and with the defaults filled in."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -139,9 +138,7 @@ def _as_practised(world: FiniteWorld, agent: Agent) -> tuple[Model, int]:
         starts = worthwhile_starts(model)
         return replace(model, start=starts / starts.sum()), min(limit or NO_LIMIT, _LONGEST_EXPLORING_EPISODE)
     if limit is None and (structure.traps(model).any() or not structure.every_step_costs(model)):
-        return model, min(
-            horizon(world), NO_LIMIT
-        )  # or one episode might be the last, and the rest never be seen again
+        limit = min(horizon(world), NO_LIMIT)  # or one endless episode would hide the rest of the world
     return model, limit or NO_LIMIT
 
 
@@ -163,7 +160,8 @@ def prepare(
     """The setup of `runs` runs of one agent. By default there is one run for each world."""
     runs = len(worlds) if runs is None else whole_number("runs", runs, 1, 2**31 - 1)
     num_envs = whole_number("num_envs", num_envs, 1, 2**31 - 1)
-    check_batch(worlds, runs)
+    if runs < len(worlds):
+        raise GridrlError(f"runs={runs} would leave some of the {len(worlds)} worlds untrained")
     agents = [
         complete(agent, world)
         for world in (worlds if agent is None or getattr(agent, "gamma", 0) is None else worlds[:1])
@@ -174,13 +172,6 @@ def prepare(
     run_ids = np.arange(runs)
     agent_of = np.array([distinct[each] for each in agents])[run_ids % len(agents)]
     return Setup(worlds, list(distinct), agent_of, run_ids, seed, num_envs, binning, points, by_episode)
-
-
-def check_batch(worlds: Sequence[World], runs: int) -> None:
-    if len(worlds) > 1 and not all(isinstance(world, FiniteWorld) for world in worlds):
-        raise GridrlError("only finite worlds can differ within a batch")
-    if runs < len(worlds):
-        raise GridrlError(f"runs={runs} would leave some of the {len(worlds)} worlds untrained")
 
 
 def complete(agent: Agent | None, world: World) -> Agent:

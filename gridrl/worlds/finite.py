@@ -24,6 +24,8 @@ class FiniteWorld(World):
         labels: what each state index stands for, if the states have names.
     """
 
+    finite = True
+
     def __init__(
         self,
         model: Model,

@@ -27,6 +27,7 @@ class World(ABC):
     max_episode_steps: int | None = None
     gymnasium_id: str | None = None
     frames_per_second = 4
+    finite = False
 
     @property
     @abstractmethod
@@ -58,4 +59,6 @@ def as_batch(worlds: World | Sequence[World]) -> list[World]:
     for world in batch:
         if not isinstance(world, World):
             raise GridrlError(f"expected a world such as gridrl.Warehouse(), not {world!r}")
+    if len(batch) > 1 and not all(world.finite for world in batch):
+        raise GridrlError("only finite worlds can differ within a batch")
     return batch
