@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import gridrl
-from gridrl.worlds.model import Model
+from gridrl.worlds.finite.model import Model
 
 TOLERANCE = 1e-9
 

@@ -4,8 +4,8 @@ from gridrl.errors import SavedFileError
 from gridrl.files import FilePath
 from gridrl.routing.goals import GoalResult
 from gridrl.storage import archive
-from gridrl.training import saving
-from gridrl.training.result import Result
+from gridrl.training.results import saving
+from gridrl.training.results.result import Result
 
 
 def load(path: FilePath) -> Result | GoalResult:

@@ -71,7 +71,7 @@ def test_the_cluster_listens_only_on_loopback(client):
 
 
 def test_a_cluster_gives_the_same_bits_and_trains_nothing_here(client, expected, monkeypatch):
-    monkeypatch.setattr("gridrl.training.result.Result.run", None)
+    monkeypatch.setattr("gridrl.training.results.result.Result.run", None)
     result = gridrl.sweep(**SWEEP, client=client, keep_tables=True, block_runs=5)
     np.testing.assert_equal(numbers(result), numbers(expected))
     np.testing.assert_array_equal([each.q for each in result.values()], [each.q for each in expected.values()])

@@ -9,8 +9,8 @@ from PIL import Image
 
 import gridrl
 from gridrl.training.curves import Curve
-from gridrl.view import plots
-from gridrl.view.value_map import has_map, value_map
+from gridrl.view.charts import plots
+from gridrl.view.charts.value_map import has_map, value_map
 
 CLIFF = gridrl.CliffWalking()
 
@@ -170,7 +170,7 @@ def test_plotting_leaves_pyplot_and_its_settings_alone(tmp_path):
     program = """
 import sys, matplotlib, numpy, gridrl
 before = matplotlib.rcParams.copy()
-from gridrl.view import plots
+from gridrl.view.charts import plots
 plots.values(gridrl.CliffWalking(), numpy.eye(48, 4), None, sys.argv[1])
 assert dict.__eq__(matplotlib.rcParams, before) and "matplotlib.pyplot" not in sys.modules
 """

@@ -2,8 +2,11 @@
 
 import typer
 
-from gridrl.cli import distances, reproduce, route, run, train
+from gridrl.cli import reproduce, run
 from gridrl.cli.console import reporting_errors
+from gridrl.cli.route import command as route
+from gridrl.cli.route import distances
+from gridrl.cli.train import command as train
 from gridrl.version import __version__
 
 app = typer.Typer(

@@ -64,7 +64,7 @@ def layout_from(
     block: list[str] | None = None,
 ) -> "Layout":
     """The map as the options describe it. With no file it is `default`, which can still be blocked and inflated."""
-    from gridrl.maps.load import load_map
+    from gridrl.maps.read.load import load_map
 
     reading: dict[str, Any] = {
         "legend": legend,
@@ -172,7 +172,7 @@ def assignment(option: str, text: str) -> tuple[str, Any]:
 
 def check_outputs(outputs: list[Path | None], inputs: list[FilePath | None]) -> None:
     """Refuse, before the work, an output that can't be written or that would overwrite an input or another."""
-    from gridrl.maps.load import files_of
+    from gridrl.maps.read.load import files_of
 
     taken = [file for path in inputs if path is not None for file in files_of(path)]
     for output in filter(None, outputs):

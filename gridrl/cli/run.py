@@ -22,8 +22,8 @@ from gridrl.text import printable
 
 if TYPE_CHECKING:
     from gridrl.envs.single import Env
-    from gridrl.view.film import Film
-    from gridrl.view.screen import Screen
+    from gridrl.view.frames.film import Film
+    from gridrl.view.frames.screen import Screen
 
 Viewer = Callable[[Any, Any], object]  # takes a batch of one state, and of the action that led to it
 
@@ -64,7 +64,7 @@ def run(
     from gridrl.compile.rng import resolve_seed
     from gridrl.envs.registry import world_named
     from gridrl.envs.single import Env
-    from gridrl.view.film import Film
+    from gridrl.view.frames.film import Film
 
     episodes, seed = whole_number("--episodes", episodes), resolve_seed(seed)
     if gif is not None and gif.suffix.lower() != ".gif":
@@ -129,7 +129,7 @@ def _viewers(
     env: "Env", show: Place | None, film: "Film | None", as_json: bool
 ) -> Iterator[tuple[list[Viewer], Callable[[str], None]]]:
     """What watches each step, and a way to print a line that doesn't disturb it."""
-    from gridrl.view.screen import Screen
+    from gridrl.view.frames.screen import Screen
 
     viewers: list[Viewer] = []
     world, output = env.world, console(errors=as_json)

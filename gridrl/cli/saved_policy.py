@@ -9,11 +9,11 @@ from gridrl.envs.registry import build_world, spec_of, world_named
 from gridrl.errors import GridrlError
 from gridrl.loading import load
 from gridrl.maps.layout import Layout
-from gridrl.training.policy import Policy
-from gridrl.training.result import Result
-from gridrl.worlds.grid import GridWorld
+from gridrl.training.results.policy import Policy
+from gridrl.training.results.result import Result
+from gridrl.worlds.finite.toy_text import FrozenLake
+from gridrl.worlds.grid.world import GridWorld
 from gridrl.worlds.outside import OutsideWorld
-from gridrl.worlds.toy_text import FrozenLake
 from gridrl.worlds.world import World
 
 

@@ -50,11 +50,13 @@ _OPTIONS = {
 _CALLEE_OPTIONS = {"no_cfunc_wrapper": True}  # this one is not inherited, and costs a tenth of compiling
 _KERNEL_SOURCES = (
     "compile/*.py",
-    "worlds/*.py",
-    "agents/*.py",
+    "worlds/**/*.py",
+    "agents/**/*.py",
     "engine/**/*.py",
-    "planning/*kernels.py",
-    "routing/*kernels.py",
+    "planning/**/*kernels.py",
+    "routing/**/*kernels.py",
+    "fleets/**/*.py",
+    "maps/**/*kernels.py",
 )
 
 METHODS: dict[str, Callable[..., Any]] = {}  # the first compiled method of each name

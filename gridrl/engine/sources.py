@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gridrl.compile.draws import Random
 from gridrl.compile.jit import compiled, index
 from gridrl.worlds.dynamics import State
-from gridrl.worlds.tabular import Tabular
+from gridrl.worlds.finite.tabular import Tabular
 
 
 @compiled

@@ -17,11 +17,11 @@ from gridrl.engine.cpu.stepper import Stepper, batch_of
 from gridrl.engine.stepping import Outputs, Restarted
 from gridrl.errors import GridrlError
 from gridrl.worlds.batches import Batch, Indices
-from gridrl.worlds.pool import Variations
+from gridrl.worlds.finite.pool import Variations
 from gridrl.worlds.world import World, as_batch, time_limit
 
 if TYPE_CHECKING:
-    from gridrl.view.screen import Screen
+    from gridrl.view.frames.screen import Screen
 
 
 class Core:
@@ -156,7 +156,7 @@ class Core:
         return self._screen(mode).render(self.state, last_actions, self.batch.world_numbers())
 
     def _screen(self, mode: str) -> "Screen":
-        from gridrl.view.screen import Screen
+        from gridrl.view.frames.screen import Screen
 
         if mode not in self._screens:
             self._screens[mode] = Screen(self.batch.worlds, one_of("mode", mode, self.batch.world.render_modes))

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gridrl.envs.registry import world_named
 from gridrl.envs.rware import RwareEnv
 from gridrl.errors import GridrlError, UnavailableError
-from gridrl.worlds.rware import Rware
+from gridrl.worlds.rware.world import Rware
 
 try:
     from pettingzoo import ParallelEnv  # type: ignore[import-untyped, import-not-found, unused-ignore]

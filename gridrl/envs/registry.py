@@ -170,7 +170,7 @@ def build_worlds(world: Any, **arguments: Any) -> Sequence["World"]:
 
     `world` is a built-in class's name, a function that returns a world, or a world.
     """
-    from gridrl.worlds.pool import Variations
+    from gridrl.worlds.finite.pool import Variations
 
     build = _class_named(world) if isinstance(world, str) else world
     if not callable(build):
@@ -202,7 +202,7 @@ def build_worlds(world: Any, **arguments: Any) -> Sequence["World"]:
 
 def _class_named(name: str) -> type["World"]:
     if name == "Rware":
-        return importlib.import_module("gridrl.worlds.rware").Rware
+        return importlib.import_module("gridrl.worlds.rware.world").Rware
     [kind] = [each for each in importlib.import_module("gridrl.worlds.catalogue").CLASSES if each.__name__ == name]
     return kind
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gridrl.errors import MapError
 from gridrl.files import FilePath, replacing
 from gridrl.maps.frame import Frame
-from gridrl.maps.legend import ARROWS, GOAL, START, WALL
+from gridrl.maps.legend.entries import ARROWS, GOAL, START, WALL
 from gridrl.maps.source import quoted
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from gridrl.envs.vector import VectorEnv
 from gridrl.errors import Interrupted
 from gridrl.neural.experience import Array, Collector, Replay, Transitions
 from gridrl.neural.network import ACTIONS, QNetwork
-from gridrl.worlds.cartpole import CartPole
+from gridrl.worlds.classic_control.cartpole import CartPole
 
 _ENVS, _STEPS_PER_ROUND = 128, 64
 _UPDATES_PER_ROUND, _BATCH = 32, 256

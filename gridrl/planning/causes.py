@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from gridrl.planning.chain import Mask
 from gridrl.planning.optimum import PAYING_CYCLE, Optimum
-from gridrl.worlds.finite import FiniteWorld
-from gridrl.worlds.model import spread
+from gridrl.worlds.finite.model import spread
+from gridrl.worlds.finite.world import FiniteWorld
 
 _FLOAT32_RESOLUTION = 2.0**-22
 _SMALLEST_FLOAT32 = float(np.finfo(np.float32).tiny)

@@ -13,7 +13,7 @@ from scipy.sparse import csgraph
 from gridrl.planning import limits
 from gridrl.planning.elimination import eliminate, rows_of_entries
 from gridrl.planning.relaxation import relax
-from gridrl.worlds.model import spread
+from gridrl.worlds.finite.model import spread
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

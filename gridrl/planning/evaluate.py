@@ -10,8 +10,8 @@ from scipy import sparse
 from gridrl.checks import real_number
 from gridrl.errors import GridrlError
 from gridrl.planning.scoring import Played, Scores, scorer_of
-from gridrl.worlds.finite import FiniteWorld
-from gridrl.worlds.model import SUM_TOLERANCE
+from gridrl.worlds.finite.model import SUM_TOLERANCE
+from gridrl.worlds.finite.world import FiniteWorld
 
 
 class Evaluation:

@@ -14,9 +14,9 @@ from gridrl.planning.optimum import Optimum, optimise
 from gridrl.planning.process import Process
 from gridrl.planning.routes import Drive, Route
 from gridrl.planning.scoring import Scorer, scorer_of
-from gridrl.worlds.finite import FiniteWorld
-from gridrl.worlds.grid import GridWorld
-from gridrl.worlds.model import spread
+from gridrl.worlds.finite.model import spread
+from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.grid.world import GridWorld
 
 Mask = NDArray[np.bool_]
 Table = NDArray[np.floating]

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 
 from gridrl.planning.chain import Chain, Floats, Mask
 from gridrl.planning.elimination import rows_of_entries
-from gridrl.worlds.model import Model, spread
+from gridrl.worlds.finite.model import Model, spread
 
 Rows = NDArray[np.int32]
 

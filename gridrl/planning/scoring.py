@@ -14,8 +14,8 @@ from gridrl.planning.chain import LARGE, Chain, Floats, Mask, Values
 from gridrl.planning.elimination import ALWAYS_DENSE
 from gridrl.planning.optimum import Optimum, optimise
 from gridrl.planning.process import Process
-from gridrl.worlds.finite import FiniteWorld
-from gridrl.worlds.model import Model
+from gridrl.worlds.finite.model import Model
+from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 _NEGLIGIBLE = 21  # e ** -21 is below a billionth

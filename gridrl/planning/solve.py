@@ -14,7 +14,7 @@ from gridrl.planning.judge import Judge
 from gridrl.planning.optimum import MOST_ITERATIONS, PAYING_CYCLE, Optimum, optimise
 from gridrl.planning.process import Process
 from gridrl.planning.routes import Route
-from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.finite.world import FiniteWorld
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from gridrl.agents.methods import DynaQ, PrioritisedSweeping
 from gridrl.planning.solve import solve
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, on_average, typical
 from gridrl.training.curves import Curve, Floats, History
-from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.finite.world import FiniteWorld
 
 Cell = tuple[int, int]
 
@@ -103,7 +103,7 @@ def sweeping(trial: Trial) -> Iterator[Finding]:
             line.append((cells, float(np.median(updates)), np.nan))
         yield typical(f"sweeping: times fewer updates, {cells} cells", ">=", 5, dyna / np.median(prioritised))
     if trial.figures is not None:
-        from gridrl.view import plots
+        from gridrl.view.charts import plots
 
         figure = plots.sensitivity(
             lines, "cells", "median updates until the route is nearly shortest", title="Dyna maze"

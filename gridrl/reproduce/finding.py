@@ -13,7 +13,7 @@ from gridrl.sweeps.result import SweepResult
 from gridrl.sweeps.sweep import sweep
 from gridrl.training.curves import Curve
 from gridrl.training.loop import Progress
-from gridrl.training.result import Result
+from gridrl.training.results.result import Result
 from gridrl.training.train import train
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class Trial:
     def compare(self, name: str, curves: Sequence[Curve], title: str = "", whole: bool = False, **axes: Any) -> None:
         """With `whole`, a poor opening stays on the chart. `axes` are matplotlib's settings."""
         if self.figures is not None:
-            from gridrl.view import plots
+            from gridrl.view.charts import plots
 
             figure = plots.curves(curves, title=title or name)
             figure.axes[0].set(**axes)
@@ -118,7 +118,7 @@ class Trial:
             self.keep(name, figure)
 
     def keep(self, name: str, figure: "Figure") -> None:
-        from gridrl.view import plots
+        from gridrl.view.charts import plots
 
         assert self.figures is not None
         plots.written(figure, self.figures / f"{name}.png")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from gridrl.planning.scoring import best_return
 from gridrl.reproduce.finding import Finding, Trial, every, typical
-from gridrl.worlds.cartpole import CartPole
-from gridrl.worlds.continuous import ContinuousWorld
-from gridrl.worlds.mountain_car import MountainCar
-from gridrl.worlds.pendulum import Pendulum
-from gridrl.worlds.toy_text import FrozenLake, Taxi
+from gridrl.worlds.classic_control.cartpole import CartPole
+from gridrl.worlds.classic_control.continuous import ContinuousWorld
+from gridrl.worlds.classic_control.mountain_car import MountainCar
+from gridrl.worlds.classic_control.pendulum import Pendulum
+from gridrl.worlds.finite.toy_text import FrozenLake, Taxi
 
 _SEEDS = 4  # for the worlds that take seconds a seed
 

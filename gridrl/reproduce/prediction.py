@@ -6,7 +6,7 @@ import numpy as np
 
 from gridrl.agents.methods import Sarsa
 from gridrl.reproduce.finding import STANDARD_ERRORS, Finding, Trial, on_average
-from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.finite.world import FiniteWorld
 
 EPISODES = 10
 LOOKAHEADS = [2**power for power in range(10)]

@@ -9,9 +9,9 @@ from gridrl.agents.explorers import UCB, EpsilonGreedy, Noise, Softmax
 from gridrl.agents.methods import QLearning
 from gridrl.maps.generate import generate_layouts
 from gridrl.reproduce.finding import Finding, Trial, every, on_average, typical
-from gridrl.worlds.graph import Rooms
-from gridrl.worlds.truck import DeliveryTruck
-from gridrl.worlds.warehouse import Warehouse
+from gridrl.worlds.finite.graph import Rooms
+from gridrl.worlds.grid.truck import DeliveryTruck
+from gridrl.worlds.grid.warehouse import Warehouse
 
 # The lesson gives no such figure. This one is from bench/lesson_reference.py, with five standard errors.
 LESSON_SUCCESS, _LESSON_SUCCESS_ERROR = 0.6493, 0.0075

@@ -11,9 +11,9 @@ from gridrl.agents.explorers import EpsilonGreedy
 from gridrl.agents.methods import DoubleQLearning, QLearning, Sarsa
 from gridrl.agents.tiles import TileCoder
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, every, on_average
-from gridrl.worlds.finite import FiniteWorld
-from gridrl.worlds.mountain_car import MountainCar
-from gridrl.worlds.toy_text import CliffWalking
+from gridrl.worlds.classic_control.mountain_car import MountainCar
+from gridrl.worlds.finite.toy_text import CliffWalking
+from gridrl.worlds.finite.world import FiniteWorld
 
 _WIND = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
 # By λ, the mean lengths of episodes 1 to 50 and 151 to 200, over so many runs of a plain learner.

@@ -13,9 +13,9 @@ from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
 from gridrl.planning.routes import Route, cost_map
 from gridrl.routing.router import Router
-from gridrl.training.defaults import LARGEST_FOR_Q_LEARNING, default_agent
+from gridrl.training.setup.defaults import LARGEST_FOR_Q_LEARNING, default_agent
 from gridrl.training.train import train
-from gridrl.worlds.warehouse import Warehouse
+from gridrl.worlds.grid.warehouse import Warehouse
 
 SWEEPING = "prioritised sweeping"
 

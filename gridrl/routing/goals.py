@@ -16,7 +16,7 @@ from gridrl.routing.learner import Floor, Learned, SampledModel
 from gridrl.routing.router import Router, Target
 from gridrl.storage import archive
 from gridrl.training.loop import Progress
-from gridrl.worlds.grid import Place, as_cells, as_layout
+from gridrl.worlds.grid.world import Place, as_cells, as_layout
 
 _BYTES_PER_STATE_AND_GOAL = 8
 _SAVED = ("layout", "goals", "moves", "turn_cost", "seed", "steps", "updates", "seconds")

@@ -13,7 +13,7 @@ from gridrl.planning import routes
 from gridrl.planning.route_kernels import Floats, States, are_least
 from gridrl.planning.routes import Drive, Planner, Route
 from gridrl.routing import sweep_kernels
-from gridrl.worlds.grid import cut_off
+from gridrl.worlds.grid.world import cut_off
 
 _UPDATES_AT_ONCE = 2**19  # about a hundredth of a second, between two looks at Ctrl-C
 _FIRST_QUEUE = 2**10

@@ -16,8 +16,8 @@ from gridrl.maps.moves import Moves, moves_on
 from gridrl.planning.routes import Planner, Route
 from gridrl.routing.learner import Floor, Learned, SampledModel
 from gridrl.training.loop import Progress
-from gridrl.training.setup import checked_amount
-from gridrl.worlds.grid import distances_to
+from gridrl.training.setup.setup import checked_amount
+from gridrl.worlds.grid.world import distances_to
 
 Answer = TypeVar("Answer")
 Guide = Learned | Planner  # the costs to some goals, and the routes that follow from them

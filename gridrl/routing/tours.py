@@ -17,7 +17,7 @@ from gridrl.routing.order import best_order
 from gridrl.routing.reorder import best_headings
 from gridrl.routing.router import Router, Target
 from gridrl.training.loop import Progress
-from gridrl.worlds.grid import Place, as_cells, as_layout, check_visitable
+from gridrl.worlds.grid.world import Place, as_cells, as_layout, check_visitable
 
 MOST_STOPS = 200
 TIME_LIMIT = 30.0

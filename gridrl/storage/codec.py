@@ -18,8 +18,8 @@ from gridrl.agents.tiles import Tiling
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Layout
 from gridrl.worlds.catalogue import CLASSES
-from gridrl.worlds.finite import FiniteWorld
-from gridrl.worlds.model import Model
+from gridrl.worlds.finite.model import Model
+from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.simulator import SavedSimulator, Simulator
 from gridrl.worlds.world import World
 

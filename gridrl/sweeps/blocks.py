@@ -18,9 +18,9 @@ from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.curves import Floats, History
 from gridrl.training.loop import Progress
-from gridrl.training.replay import fingerprints_of
-from gridrl.training.result import Result, scores_of
-from gridrl.training.setup import Budget, Setup, grouped
+from gridrl.training.results.rerun import fingerprints_of
+from gridrl.training.results.result import Result, scores_of
+from gridrl.training.setup.setup import Budget, Setup, grouped
 from gridrl.training.train import run_setup
 from gridrl.worlds.world import World
 

@@ -15,7 +15,7 @@ from gridrl.files import FilePath, check_writable
 from gridrl.storage import archive, codec
 from gridrl.sweeps.blocks import Block, Plan
 from gridrl.version import __version__
-from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.finite.world import FiniteWorld
 
 _MANIFEST = "gridrl-sweep.npz"
 

@@ -11,7 +11,7 @@ from typing import Any
 from gridrl.agents.agent import Agent
 from gridrl.agents.discretiser import Binning
 from gridrl.errors import GridrlError
-from gridrl.training.setup import complete
+from gridrl.training.setup.setup import complete
 from gridrl.worlds.world import World
 
 Agents = Agent | Sequence[Agent] | Mapping[str, Agent] | None

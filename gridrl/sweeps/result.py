@@ -15,8 +15,8 @@ from gridrl.sweeps.setting import SettingResult, pieces_by_setting
 from gridrl.text import printable
 from gridrl.training.curves import Curve
 from gridrl.training.estimate import Estimate
-from gridrl.training.result import Result
-from gridrl.training.runs import heading, measures_in, panels_of
+from gridrl.training.results.result import Result
+from gridrl.training.results.runs import heading, measures_in, panels_of
 from gridrl.view.tables import frame, html_table
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ class SweepResult(Mapping[str, SettingResult]):
             of, by: as for `Result.plot`.
             confidence: the bands'.
         """
-        from gridrl.view import plots
+        from gridrl.view.charts import plots
 
         if path is not None:
             plots.check_path(path)
@@ -175,7 +175,7 @@ class SweepResult(Mapping[str, SettingResult]):
             of: a measure, as for `SettingResult.by_run`.
             confidence: the error bars'.
         """
-        from gridrl.view import plots
+        from gridrl.view.charts import plots
 
         parameter = one_of("parameter", parameter, self._finished()[0].parameters)
         lines: dict[str, list[plots.Point]] = {}
@@ -195,7 +195,7 @@ class SweepResult(Mapping[str, SettingResult]):
             path: a file to write the figure to.
             run: which of its runs.
         """
-        from gridrl.view import plots
+        from gridrl.view.charts import plots
 
         setting, binning = self.best if label is None else self[label], self._plan.shared.binning
         plots.check_has_map(self.world, binning)

@@ -13,8 +13,8 @@ from gridrl.errors import GridrlError
 from gridrl.sweeps.blocks import Block, Plan
 from gridrl.sweeps.grid import Setting
 from gridrl.training.curves import Floats, History
-from gridrl.training.replay import Replay
-from gridrl.training.runs import Runs
+from gridrl.training.results.rerun import Replay
+from gridrl.training.results.runs import Runs
 from gridrl.worlds.world import World
 
 Piece = tuple[Block, NDArray[np.intp]]  # a block, and its rows that belong to one setting

@@ -22,8 +22,8 @@ from gridrl.sweeps.cluster import connected
 from gridrl.sweeps.grid import Agents, Grid, settings_for
 from gridrl.sweeps.result import SweepResult
 from gridrl.training.loop import Progress, backend_for, check_device
-from gridrl.training.setup import checked_amount, fit_bins, prepare
-from gridrl.worlds.finite import FiniteWorld
+from gridrl.training.setup.setup import checked_amount, fit_bins, prepare
+from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from gridrl.engine.learners import Learners
 from gridrl.engine.records import NEVER, UNDECIDED
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
-from gridrl.training.setup import Setup
+from gridrl.training.setup.setup import Setup
 from gridrl.worlds.outside import OutsideWorld
 
 _SECONDS_BETWEEN_REPORTS = 0.1

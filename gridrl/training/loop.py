@@ -13,8 +13,8 @@ from gridrl.engine.cpu.training import Cpu, restart
 from gridrl.engine.learners import Learners
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
-from gridrl.training.defaults import first_plan
-from gridrl.training.setup import Budget, Setup
+from gridrl.training.setup.defaults import first_plan
+from gridrl.training.setup.setup import Budget, Setup
 from gridrl.worlds.simulator import Simulator
 from gridrl.worlds.world import World
 

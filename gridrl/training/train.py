@@ -10,8 +10,8 @@ from gridrl.agents.discretiser import Discretiser
 from gridrl.compile.rng import resolve_seed
 from gridrl.training import external
 from gridrl.training.loop import Progress, backend_for, check_device, started
-from gridrl.training.result import Result
-from gridrl.training.setup import Budget, Setup, prepare
+from gridrl.training.results.result import Result
+from gridrl.training.setup.setup import Budget, Setup, prepare
 from gridrl.worlds.world import World, as_batch
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.maps.grids import MAX_CELLS
-from gridrl.worlds.finite import FiniteWorld
+from gridrl.worlds.finite.world import FiniteWorld
 
 _MOST_CELLS_PER_STATE = 64  # pairs spread more thinly than this are not a map
 

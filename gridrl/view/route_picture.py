@@ -27,10 +27,10 @@ from gridrl.maps.moves import OFFSETS
 from gridrl.planning.routes import Route
 from gridrl.text import printable
 from gridrl.view import palette
-from gridrl.view.film import Film, Picture
-from gridrl.view.partitions import draw_partitions
-from gridrl.view.place_names import write_names
-from gridrl.view.text import drawn_exits
+from gridrl.view.frames.film import Film, Picture
+from gridrl.view.routes.partitions import draw_partitions
+from gridrl.view.routes.place_names import write_names
+from gridrl.view.routes.text import drawn_exits
 
 SUFFIXES = (".png", ".svg", ".gif")
 

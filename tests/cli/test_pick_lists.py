@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import gridrl
 from gridrl.cli import app
 from gridrl.cli.options import MAP_OPTIONS, world_arguments
-from gridrl.cli.places import listed
+from gridrl.cli.route.places import listed
 from gridrl.maps.frame import Frame
 
 WALLS = gridrl.parse_map(".......\n.#####.\n.#####.\n.......").walls

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 import gridrl
 from gridrl.cli import app
 from gridrl.cli.console import _plain as as_json
-from gridrl.cli.train_agent import AgentReader
-from gridrl.training.result import Result
+from gridrl.cli.train.agent import AgentReader
+from gridrl.training.results.result import Result
 
 CLIFF = gridrl.CliffWalking()
 SWEEP = "cliff --sweep rule=sarsa,q-learning --sweep alpha=0.2,0.9 --episodes 50 --runs 3"
@@ -50,7 +50,7 @@ def ctrl_c_when(condition):
         yield progress
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gridrl.cli.train.progress_bar", bar)
+        patch.setattr("gridrl.cli.train.command.progress_bar", bar)
         yield
 
 

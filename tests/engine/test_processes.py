@@ -65,7 +65,7 @@ def test_the_cache_serves_a_second_process_and_notices_an_edited_world(install):
     speed, compiles = json.loads(python(STEP_A_CART, install))
     assert compiles > 0
     assert json.loads(python(STEP_A_CART, install)) == [speed, 0]
-    world = install / "gridrl/worlds/cartpole.py"
+    world = install / "gridrl/worlds/classic_control/cartpole.py"
     world.write_text(world.read_text(encoding="utf-8").replace("PUSH = 10.0", "PUSH = 20.0"), encoding="utf-8")
     assert json.loads(python(STEP_A_CART, install))[0] > speed + 0.1
 

@@ -13,7 +13,7 @@ from scipy import stats
 import gridrl
 from gridrl import GridrlError
 from gridrl.envs.registry import build_worlds
-from gridrl.worlds.finite_batch import FiniteBatch
+from gridrl.worlds.finite.batch import FiniteBatch
 from tests.envs.test_autoreset import ENVS, play_side_by_side
 
 WAREHOUSE, TRUCK = "gridrl/Warehouse-v0", "gridrl/DeliveryTruck-v0"

@@ -12,7 +12,7 @@ from scipy import stats
 import gridrl
 from gridrl import GridrlError
 from gridrl.view import palette
-from gridrl.worlds.rware import Rware
+from gridrl.worlds.rware.world import Rware
 
 TINY = "gridrl/rware-tiny-4ag-v2"
 SMALL_FLOOR = "x.x.\n.xg.\ng..x\nxx.x"

@@ -9,8 +9,8 @@ from openpyxl.styles import PatternFill
 from scipy.sparse.csgraph import dijkstra
 
 from gridrl.errors import MapError
-from gridrl.maps.load import load_map
 from gridrl.maps.moves import moves_on
+from gridrl.maps.read.load import load_map
 
 FILLS = {"k": "000000", "b": "4472C4", "g": "70AD47", "y": "FFFF00", "e": "D9D9D9", "w": "FFFFFF"}
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gridrl.cli.options import cell_from, layout_from
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import files_of, load_map, parse_map
+from gridrl.maps.read.load import files_of, load_map, parse_map
 from tests.maps.drawing import advice, following_advice, length, refusal_of
 
 RING = parse_map(".....\n.###.\n.....")

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from gridrl.maps.load import load_map
+from gridrl.maps.read.load import load_map
 from tests.maps.drawing import advice, following_advice, length, refusal_of
 
 RACK, DOCK = (slice(3, 45), slice(37, 51)), (slice(45, 60), slice(70, 90))

@@ -11,7 +11,7 @@ from PIL import Image
 
 from gridrl.errors import MapError
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import load_map, parse_map
+from gridrl.maps.read.load import load_map, parse_map
 from tests.maps.drawing import advice, following_advice, length, paint, refusal_of, saved, sheet_of
 
 HALL = """

@@ -7,7 +7,7 @@ from PIL import Image
 from gridrl.errors import MapError
 from gridrl.maps.frame import Frame
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import load_map
+from gridrl.maps.read.load import load_map
 
 WALLS = np.array([[1, 0, 0], [0, 0, 1]], bool)
 

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from gridrl.errors import MapError
 from gridrl.maps.frame import Frame
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import load_map, parse_map
+from gridrl.maps.read.load import load_map, parse_map
 
 FULL = Layout(
     [[0, 1], [0, 0]],

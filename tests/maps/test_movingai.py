@@ -3,9 +3,9 @@ from scipy.sparse.csgraph import dijkstra
 
 from gridrl.errors import MapError
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import load_map, parse_map
 from gridrl.maps.moves import moves_on
-from gridrl.maps.scenario import load_scenario
+from gridrl.maps.read.load import load_map, parse_map
+from gridrl.maps.read.scenario import load_scenario
 
 HEADER = "type octile\nheight 2\nwidth 4\nmap\n"
 FLOOR = Layout([[0, 0, 0], [0, 1, 0]])

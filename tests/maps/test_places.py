@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import load_map, parse_map
+from gridrl.maps.read.load import load_map, parse_map
 
 WALLS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=9), fill=st.just(False))
 

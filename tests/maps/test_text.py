@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gridrl.errors import MapError
 from gridrl.maps.layout import Layout
-from gridrl.maps.load import load_map, parse_map
+from gridrl.maps.read.load import load_map, parse_map
 
 PLAN = Layout([[0, 0, 1, 0, 0], [0, 1, 0, 1, 0], [0, 0, 0, 0, 0]], start=(0, 0), goal=(2, 4))
 ART = "S.#..\n.#.#.\n....G\n"
@@ -225,7 +225,7 @@ def test_damaged_text_gives_a_layout_or_a_printable_map_error(text, edits, legen
 
 def test_reading_text_imports_nothing_heavy():
     code = (
-        "import sys; from gridrl.maps.load import parse_map; parse_map('S.G');"
+        "import sys; from gridrl.maps.read.load import parse_map; parse_map('S.G');"
         "print({'numba', 'PIL', 'yaml', 'openpyxl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from gridrl.errors import MapError
-from gridrl.maps.load import load_map, parse_map
+from gridrl.maps.read.load import load_map, parse_map
 
 
 def workbook(**cells):

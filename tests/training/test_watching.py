@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from scipy import stats
 
 import gridrl
-from gridrl.training import replay
+from gridrl.training.results import rerun as replay
 
 CLIFF, FLOOR = gridrl.CliffWalking(), gridrl.Warehouse()
 AGENT = gridrl.QLearning(0.5, 0.9)

@@ -8,10 +8,10 @@ from PIL import Image, ImageColor, ImageSequence
 import gridrl
 from gridrl.maps.frame import Frame
 from gridrl.view import palette
-from gridrl.view.film import Film
+from gridrl.view.charts.value_map import value_map
+from gridrl.view.frames.film import Film
 from gridrl.view.route_picture import _placement, save_routes
-from gridrl.view.text import draw_routes
-from gridrl.view.value_map import value_map
+from gridrl.view.routes.text import draw_routes
 
 LAYOUT = gridrl.parse_map("...#.\n...<.\n.....")
 ARRIVED = gridrl.Route((0, 0), (1, 4), [(0, 0), (1, 1), (2, 2), (2, 3), (2, 4), (1, 4)], 5.8, 5.8, "arrived", True)

@@ -10,7 +10,7 @@ from PIL import ImageColor
 import gridrl
 from gridrl.envs.registry import ENTRIES
 from gridrl.view import palette
-from gridrl.view.screen import MOST_TILES, Screen
+from gridrl.view.frames.screen import MOST_TILES, Screen
 
 DISPLAY_SETTINGS = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
 
@@ -31,7 +31,7 @@ def ring(states):
 
 @pytest.fixture
 def pygame(monkeypatch):
-    from gridrl.view.window import pygame
+    from gridrl.view.frames.window import pygame
 
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     yield pygame
@@ -158,7 +158,7 @@ import sys, gymnasium, gridrl
 env = gymnasium.make("gridrl/CliffWalking-v1", render_mode="rgb_array")
 env.reset()
 env.step(0)
-assert not {"pygame", "matplotlib", "gridrl.view.screen"} & set(sys.modules)
+assert not {"pygame", "matplotlib", "gridrl.view.frames.screen"} & set(sys.modules)
 assert env.render().ndim == 3
 """
     headless = {name: value for name, value in os.environ.items() if name not in DISPLAY_SETTINGS}

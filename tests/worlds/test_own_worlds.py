@@ -9,7 +9,7 @@ import pytest
 
 import gridrl
 from gridrl import FiniteWorld
-from gridrl.view.value_map import has_map
+from gridrl.view.charts.value_map import has_map
 
 
 def blown(cell, move):

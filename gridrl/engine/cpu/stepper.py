@@ -20,7 +20,7 @@ from gridrl.engine.stepping import NEXT_STEP, RESET, Episodes, Outputs, Restarte
 from gridrl.errors import GridrlError
 from gridrl.worlds.batches import Batch, Indices, Observers, Start
 from gridrl.worlds.dynamics import Dynamics
-from gridrl.worlds.finite_batch import FiniteBatch
+from gridrl.worlds.finite.batch import FiniteBatch
 from gridrl.worlds.world import World
 
 _COMPILED = ("accepts", "_advance")

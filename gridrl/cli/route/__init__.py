@@ -1,0 +1,1 @@
+"""The commands `gridrl route` and `gridrl distances`."""

@@ -1,0 +1,1 @@
+"""The command `gridrl train`."""

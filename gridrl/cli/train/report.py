@@ -1,0 +1,103 @@
+"""What the train command says about a result or a sweep: one set of facts, as JSON or as text."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gridrl.cli.console import say
+from gridrl.envs.registry import ENTRIES, spec_of, world_named
+from gridrl.errors import GridrlError
+from gridrl.planning.scoring import best_return
+from gridrl.sweeps.result import SweepResult
+from gridrl.training.estimate import Estimate
+from gridrl.training.results.measures import measure_of, predicted_policy
+from gridrl.training.results.result import EVALUATION_EPISODES, Result, scores_of
+from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.world import World
+
+
+def facts_of(result: Result) -> dict[str, Any]:
+    world, scores = result.world, scores_of(result, EVALUATION_EPISODES)
+    mean, margin = Estimate.of(scores.returns)
+    facts = _shared_facts(result) | {
+        "method": result.label,
+        "agent": repr(result.agent),
+        "steps": result.steps,
+        "episodes": result.episodes,
+        "cut_episodes": result.cut_episodes,
+        "returns": scores.returns,
+        "mean_return": mean,
+        "margin": margin,
+        "looping_runs": int(scores.loops.sum()),
+        "exact": world.finite,
+        **dict.fromkeys(("optimum", "gap", "optimal_runs", "reason", "prediction_error")),
+    }
+    if world.finite:
+        optimal = result.optimal_runs
+        facts |= {"optimal_runs": int(optimal.sum()), "reason": result.verdict(int(optimal.argmin())).reason}
+    if isinstance(world, FiniteWorld) and len(result.worlds) == 1:
+        facts |= {"optimum": best_return(world), "gap": Estimate.of(scores.gaps).mean}
+    if isinstance(world, FiniteWorld) and predicted_policy(result.agent, world) is not None:
+        with suppress(GridrlError):  # no state has a finite value
+            facts["prediction_error"] = measure_of("error")(result.setup, np.arange(result.runs), result.q).mean()
+    return facts
+
+
+def facts_of_sweep(result: SweepResult) -> dict[str, Any]:
+    best = result.best.label if result else None
+    return _shared_facts(result) | {"optimum": result.optimum, "best": best, "settings": list(result.rows("settings"))}
+
+
+def tell(facts: dict[str, Any]) -> None:
+    runs, optimum, threshold = facts["runs"], facts["optimum"], facts["threshold"]
+    how = "exact" if facts["exact"] else f"over {EVALUATION_EPISODES} episodes"
+    how += f", discounted by {facts['gamma']:.6g}" * (facts["gamma"] < 1)
+    counted = int(np.isfinite(facts["returns"]).sum())
+    which = f"{runs:,} runs" if counted == runs else f"the {counted:,} runs with a finite return"
+    how += f"; mean of {which}, 95% interval" * (runs > 1 and counted > 0)
+    work = f"{facts['updates']:,} updates, {facts['episodes'].sum():,} episodes, {facts['seconds']:.1f} s"
+    say(f"{facts['method']} on {facts['world']}, {runs:,} run{'s' * (runs > 1)}, seed {facts['seed']}", "bold")
+    _line("agent", facts["agent"])
+    _line("training", work)
+    if cut := facts["cut_episodes"].sum():
+        _line("cut episodes", f"{cut:,} might never have ended, and the world has no time limit", False)
+    if facts["prediction_error"] is not None:
+        _line("prediction", f"RMS error {facts['prediction_error']:.3g} from the policy's exact values")
+        return
+    _line("greedy return", f"{Estimate(facts['mean_return'], facts['margin'])} ({how})")
+    if looping := facts["looping_runs"]:
+        _line("loops", _share(looping, runs, "acting greedily may never end the episode"), False)
+    if optimum is not None:
+        # The verdict ignores the time limit, as learning does, and the optimum doesn't.
+        timed = facts["optimal_runs"] == runs and facts["gap"] > 0 and facts["max_episode_steps"]
+        whose = ", to a policy that may know the time left" if timed else ""
+        _line("optimum", f"{Estimate(optimum, np.nan)} (gap {Estimate(facts['gap'], np.nan)}{whose})")
+    if threshold is not None and (optimum is None or threshold <= optimum):  # Taxi's is out of any policy's reach
+        reached = int((facts["returns"] >= threshold).sum())
+        _line("threshold", f"{threshold:g}, {_share(reached, runs, 'reached')}", reached == runs)
+    if facts["optimal_runs"] is not None:
+        reason = f": {facts['reason']}" if facts["reason"] else ""
+        _line("verdict", _share(facts["optimal_runs"], runs, "optimal") + reason, facts["optimal_runs"] == runs)
+
+
+def _shared_facts(result: Result | SweepResult) -> dict[str, Any]:
+    own = {name: getattr(result, name) for name in ("seed", "runs", "updates", "seconds")}
+    own |= {"gamma": result.world.gamma, "max_episode_steps": result.world.max_episode_steps}
+    return {"world": result.world.name, **own, "threshold": _threshold(result.world)}
+
+
+def _threshold(world: World) -> float | None:
+    """Gymnasium's, which holds only for the environment as it is registered."""
+    for name, entry in ENTRIES.items():
+        if entry.ported and entry.world == type(world).__name__ and world_named(name).arguments == world.arguments:
+            return spec_of(name).reward_threshold
+    return None
+
+
+def _share(count: int, runs: int, word: str) -> str:
+    return f"{word} in {count:,} of {runs:,} runs" if runs > 1 else word if count else f"not {word}"
+
+
+def _line(name: str, text: str, good: bool | None = None) -> None:
+    say(f"{name:<15}{text}", {None: "", True: "green", False: "yellow"}[good])

@@ -1,0 +1,1 @@
+"""Reading a plan that was drawn in an Excel workbook."""

@@ -1,0 +1,1 @@
+"""Readers of floor plans: text, tables, pictures, Moving AI and ROS files."""

@@ -1,0 +1,1 @@
+"""What training returns, and what can be asked of it."""

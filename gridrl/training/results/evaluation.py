@@ -1,0 +1,68 @@
+"""Playing greedy policies, to score them."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.compile import rng
+from gridrl.engine.cpu.stepper import Stepper
+from gridrl.planning.scoring import scorer_of
+from gridrl.training.setup.encoding import Encoding
+from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.world import World
+
+Played = tuple[NDArray[np.float64], NDArray[np.bool_]]
+
+_ENVS_AT_ONCE = 2**14
+_NEGLIGIBLE_WEIGHT = 1e-12
+# With no time limit. In a finite world, endless circling is recognised at once, so only long episodes get this far.
+_MOST_STEPS, _MOST_FINITE_STEPS = 10**5, 10**6
+
+
+def play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, episodes: int, seed: int) -> Played:
+    """The `(policies, episodes)` returns of the policies in `choices`, and which episodes had to be cut.
+
+    Each policy meets the same starts. Every episode has an environment to itself: counting the first to finish would
+    favour short ones. `encoding` is None for a finite world, whose states are the table's rows.
+    """
+    at_once = max(1, _ENVS_AT_ONCE // episodes)
+    batches = (choices[first : first + at_once] for first in range(0, len(choices), at_once))
+    returns, cut = zip(*(_play(world, batch, encoding, episodes, seed) for batch in batches), strict=True)
+    return np.concatenate(returns).reshape(-1, episodes), np.concatenate(cut).reshape(-1, episodes)
+
+
+def _play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, episodes: int, seed: int) -> Played:
+    envs = np.arange(len(choices) * episodes)
+    policy, episode = np.divmod(envs, episodes)
+    stepper = Stepper([world], len(envs), world.max_episode_steps)
+    out = stepper.new_outputs()
+    stepper.seed(envs, rng.stream_keys(seed, rng.EVALUATION, episode))
+    stepper.restart(envs, out.observations)
+    observations = out.observations.reshape(stepper.observation_shape)
+
+    unlimited = world.max_episode_steps is None
+    scorer = scorer_of(world) if unlimited and isinstance(world, FiniteWorld) else None
+    if scorer:
+        rest, settled = scorer.outlook(choices)
+        if world.gamma < 1 and not scorer.process.deterministic:  # then circling still leaves something to chance
+            settled &= scorer.process.absorbing
+
+    returns, cut, playing, weight = np.zeros(len(envs)), np.zeros(len(envs), bool), envs, 1.0
+    for steps in itertools.count(1):
+        if encoding is None:
+            actions = choices[policy, observations]
+        else:
+            actions = encoding.levels[choices[policy, encoding.states_of(observations)]]
+        stepper.step(actions.astype(stepper.action_type), out)
+        returns[playing] += weight * out.rewards[playing]
+        playing, weight = playing[~stepper.ended[playing]], weight * world.gamma
+        enough = unlimited and (weight < _NEGLIGIBLE_WEIGHT or steps >= (_MOST_FINITE_STEPS if scorer else _MOST_STEPS))
+        if scorer and (stops := settled[policy[playing], observations[playing]] | enough).any():
+            stopped, playing = playing[stops], playing[~stops]
+            returns[stopped] += weight * rest[policy[stopped], observations[stopped]]
+            cut[stopped] = ~scorer.process.absorbing[observations[stopped]]
+        if enough or not len(playing):
+            break
+    cut[playing] = True
+    return returns, cut

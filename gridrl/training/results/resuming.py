@@ -1,0 +1,84 @@
+"""Carrying on from a result: as it was, with a user's code given again, or in a changed world."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from gridrl.agents.agent import Agent
+from gridrl.agents.custom import CustomAgent, CustomExplorer
+from gridrl.agents.tables import ILLEGAL
+from gridrl.engine.cpu.training import restart
+from gridrl.engine.learners import Learners
+from gridrl.errors import GridrlError
+from gridrl.training.setup.setup import Setup, complete
+from gridrl.training.setup.tasks import sizes_of
+from gridrl.worlds.simulator import Simulator
+from gridrl.worlds.world import World, as_batch
+
+
+def resumed(before: Setup, trained: Learners, world: Any, rule: Any, explore: Any) -> tuple[Setup, Learners, bool]:
+    """A copy of `trained` to train on, its setup, and whether the world has changed."""
+    trained.check_finite()
+    agents = [_with_code(agent, rule, explore) for agent in before.agents]
+    worlds = before.worlds if world is None else _checked(as_batch(world), before)
+    moved = world is not None and not _is_same_simulator(worlds[0], before.worlds[0])
+    earlier = [*before.earlier, (before.worlds, trained.runs["steps"].copy())] if moved else before.earlier
+    setup = dataclasses.replace(before, worlds=worlds, agents=agents, earlier=earlier)
+    return setup, carried_over(trained, setup, moved), moved
+
+
+def carried_over(trained: Learners, setup: Setup, moved: bool) -> Learners:
+    """New learners for `setup` that go on from `trained`. If the world has `moved` on, they begin new episodes."""
+    learners, state, leaving = setup.new_learners(), trained.state(), ("envs.world",) * moved
+    if moved:
+        was_illegal, is_illegal = trained.values == ILLEGAL, learners.values == ILLEGAL
+        state["values"] = np.where(was_illegal | is_illegal, learners.values, trained.values)
+        # A model that counts would blend the two worlds, and any would replay moves that are now illegal.
+        if learners.planning and (setup.agents[0].counts_outcomes or (is_illegal > was_illegal).any()):
+            leaving += tuple(name for name in state if name.startswith("rule.") and name != "rule.planned")
+    try:
+        learners.restore(state, trained.curves.shift, leaving=leaving)
+    except ValueError as error:
+        raise GridrlError(f"the code given keeps other arrays than the code that was trained: {error}") from None
+    if moved:
+        restart(learners)
+    return learners
+
+
+def _with_code(agent: Agent, rule: Any, explore: Any) -> Agent:
+    if explore is not None:
+        agent = dataclasses.replace(agent, explore=_as(explore, agent.explore, CustomExplorer, "explore"))
+    return agent if rule is None else _as(rule, agent, CustomAgent, "rule")
+
+
+def _as(given: Any, saved: Any, base: Any, keyword: str) -> Any:
+    """The saved settings, with the given code."""
+    kind: Any = given if isinstance(given, type) else type(given)
+    if not isinstance(saved, base):
+        raise GridrlError(f"{keyword}= gives your own code again, and this was trained with {type(saved).__name__}")
+    if not issubclass(kind, base) or kind.definition.defaults.keys() != saved.settings().keys():
+        raise GridrlError(
+            f"{keyword} must be {type(saved).__name__}, with the settings {list(saved.settings())}, not {given!r}"
+        )
+    return kind(**{field.name: getattr(saved, field.name) for field in dataclasses.fields(saved)})
+
+
+def _checked(worlds: list[World], before: Setup) -> list[World]:
+    old, new = before.worlds[0], worlds[0]
+    if len(worlds) > len(before.run_ids):
+        raise GridrlError(f"{len(before.run_ids)} runs would leave some of the {len(worlds)} worlds untrained")
+    if new.finite != old.finite or (
+        sizes_of(new, None) != before.sizes
+        if new.finite
+        else (new.observation_space, new.action_space) != (old.observation_space, old.action_space)
+    ):
+        raise GridrlError(f"the new world must have the same states and actions as {old!r}, and it is {new!r}")
+    for world in worlds:
+        for agent in before.agents:
+            complete(agent, world, binning=before.binning)
+    return worlds
+
+
+def _is_same_simulator(new: World, old: World) -> bool:
+    return isinstance(new, Simulator) and isinstance(old, Simulator) and new.saved() == old.saved()

@@ -1,0 +1,178 @@
+"""The agent, budget and bins that solve each world with no tuning."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from gridrl.agents.agent import Agent
+from gridrl.agents.defaults import Defaults
+from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.explorers import EpsilonGreedy, LeastTried
+from gridrl.agents.methods import PrioritisedSweeping, QLearning
+from gridrl.agents.schedules import Exponential, Linear, VisitCount
+from gridrl.training.setup.encoding import is_discrete
+from gridrl.training.setup.survey import survey_of
+from gridrl.training.setup.tasks import sizes_of
+from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.world import World, as_batch
+
+LARGEST_FOR_Q_LEARNING = 1000  # states, without chance; it needs about their number times the longest route in steps
+
+_BARELY_DISCOUNTED = 1 - 2**-16  # still hundreds of float32 rounding steps below 1
+_LONGEST_HORIZON = 1000
+_UNKNOWN_WORLD_STEPS, _MOST_ENTRIES_TO_MODEL = 200_000, 2**20
+# With chance, a move is sampled `_PASSES` times on average, but more in a tiny world and fewer in a large one.
+_PASSES, _FEWEST_PASSES, _FEWEST_SAMPLES, _MOST_SAMPLES = 2**14, 2**7, 2**22, 2**25
+_FIRST_PASSES = 4  # before the first plan
+_PASSES_BEFORE_GIVING_UP = 64  # without chance one is enough, and the rest are time to plan
+
+
+def default_agent(world: World) -> Agent:
+    """The agent that `train` uses when given none. Vary it with `replace` and `with_rule`.
+
+    Where that is prioritised sweeping, giving it any of Q-learning's settings makes it Q-learning.
+
+    Args:
+        world: any gridrl world.
+
+    Examples:
+        >>> gridrl.default_agent(gridrl.Warehouse()).replace(epsilon=0.1)
+        QLearning(alpha=1.0, gamma=1.0, explore=EpsilonGreedy(epsilon=0.1), initial=100.0, exploring_starts=False)
+    """
+    [world] = as_batch([world])
+    return agent_for(world)
+
+
+def agent_for(world: World, device: str = "cpu", by_episode: bool = False) -> Agent:
+    """A GPU runs only one-step rules. In a finite world sweeping's episodes are single steps, which make no budget."""
+    may_plan = device == "cpu" and world.defaults() is None and not (by_episode and world.finite)
+    planner = _planner_for(world) if may_plan else None
+    return planner or defaults_for(world).agent
+
+
+def defaults_for(world: World) -> Defaults:
+    """For Q-learning, and any other agent that names no budget."""
+    if (own := world.defaults()) is not None:
+        return own
+    if isinstance(world, FiniteWorld):
+        return _q_learning_for(world)
+    explore = EpsilonGreedy(Linear(1.0, 0.05, steps=_UNKNOWN_WORLD_STEPS // 2))
+    agent = QLearning(VisitCount(0.7, patience=4), world.gamma if world.gamma < 1 else 0.99, explore)
+    return Defaults(agent, _UNKNOWN_WORLD_STEPS, Discretiser(10))
+
+
+def usual_gamma(world: World) -> float:
+    """The discount of an agent that names none: the world's own, unless circling would then be as good as progress."""
+    if not isinstance(world, FiniteWorld):
+        return defaults_for(world).agent.gamma or 0.0
+    if world.gamma < 1 or world.has_routes:
+        return world.gamma
+    return 0.99 if survey_of(world).can_idle or survey_of(world).is_unbounded else 1.0
+
+
+def budget_for(world: World, agent: Agent, num_envs: int) -> tuple[int, bool]:
+    """The steps to train for, and whether to stop sooner once the planner finds the table optimal."""
+    if isinstance(world, FiniteWorld) and (batch := first_plan(agent)):
+        if world.model.deterministic:
+            return _PASSES_BEFORE_GIVING_UP * max(batch, 2**15), True
+        doublings = max(0, round(math.log2(_samples_for(world) / batch)))
+        return (batch << doublings) * 65 // 64, False  # the rest is time to plan on the last batch
+    if (steps := defaults_for(world).steps) is not None:
+        return steps, False
+    assert isinstance(world, FiniteWorld)
+    # Several times what Q-learning needs. News travels about one move for each visit to every entry, and one move
+    # for each round of a batch.
+    survey = survey_of(world)
+    lookahead = survey.lookahead(usual_gamma(world))
+    uneven = 1 if world.has_routes and world.moves.uniform else 8  # type: ignore[attr-defined]
+    steps = int(2_000_000 + 24 * uneven * survey.entries * lookahead.mean() + 64 * num_envs * lookahead.max())
+    return steps, not agent.predicts
+
+
+def first_plan(agent: Agent) -> int:
+    """How many steps the agent takes before its table means anything."""
+    return agent.batch if isinstance(agent, PrioritisedSweeping) else 0
+
+
+def _q_learning_for(world: FiniteWorld) -> Defaults:
+    survey, gamma = survey_of(world), usual_gamma(world) if _rests_slowly(world) else _own_gamma(world)
+    # From its own starts, a greedy walk all but never reaches the outermost of its tied routes. Gymnasium's worlds
+    # are small enough not to need more, and their learning curves are known ones.
+    anywhere = world.gymnasium_id is None and bool((survey.worthwhile > (world.model.start > 0)).any())
+    if not world.model.deterministic:
+        gamma = usual_gamma(world)  # a barely discounted value would drown in the noise of single samples
+        steps = max(4_000_000, int(survey.entries * 200 * max(20, survey.lookahead(gamma).mean())))
+        alpha = Exponential(0.3, 0.0003, steps=steps)
+        return Defaults(QLearning(alpha, gamma, EpsilonGreedy(0.15), survey.bounds(gamma)[1], anywhere), steps)
+    # One sample says all there is about a move, so α is 1.
+    if world.has_routes or (gamma == 1 and survey.has_even_costs):
+        # Values that start too high make each move look worth a try, until it is known not to be.
+        return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), survey.bounds(gamma)[1], anywhere), None)
+    # They come down by a step's cost a visit, though, and here that can be next to nothing. Values that start
+    # too low rise at once, and moves are tried at random instead.
+    return Defaults(QLearning(1.0, gamma, EpsilonGreedy(1.0), survey.bounds(gamma)[0], exploring_starts=True), None)
+
+
+def _planner_for(world: World) -> Agent | None:
+    """Prioritised sweeping, where it is right sooner than Q-learning."""
+    if not isinstance(world, FiniteWorld):
+        if (
+            not is_discrete(world.observation_space)
+            or np.prod(sizes_of(world, None)[1:], dtype=float) > _MOST_ENTRIES_TO_MODEL
+        ):
+            return None
+        explore, gamma = defaults_for(world).agent.explore, world.gamma if world.gamma < 1 else 0.999
+        return PrioritisedSweeping(
+            gamma=gamma, explore=explore, planning=10, threshold=1e-6, otherwise=partial(_q_learner, world)
+        )
+    survey, chance = survey_of(world), not world.model.deterministic
+    small = np.count_nonzero(survey.acting) <= LARGEST_FOR_Q_LEARNING and (not world.has_routes or world.moves.uniform)  # type: ignore[attr-defined]
+    if world.is_classic or (small and not chance and not _rests_slowly(world)):
+        return None
+    gamma = _own_gamma(world)
+    if world.gamma == 1 and survey.only_rests:
+        gamma = 1.0  # it works out a move that stays put in one go
+    elif gamma == 1 and chance and survey.traps.any():
+        gamma = _BARELY_DISCOUNTED  # or a trap's value would fall for ever, and always come first in the queue
+    sweeping = partial(
+        PrioritisedSweeping,
+        gamma=gamma,
+        initial=survey.bounds(gamma)[0],  # too low, so that the best states are settled first
+        exploring_starts="in_turn",
+        otherwise=partial(_q_learner, world),
+    )
+    if not chance:
+        return sweeping(explore=LeastTried(), planning=64, threshold=0.0, batch=survey.entries)
+    samples = _samples_for(world)
+    return sweeping(
+        explore=EpsilonGreedy(0.6),  # errors add up along the best moves, so those get the most samples
+        planning=1024,  # so that values settle before further samples move them again
+        threshold=1e-7 * survey.finest_reward,
+        batch=samples >> int(math.log2(samples / (_FIRST_PASSES * survey.entries))),  # which doubles to `samples`
+    )
+
+
+def _samples_for(world: FiniteWorld) -> int:
+    entries = survey_of(world).entries
+    most = _MOST_SAMPLES // max(1, world.model.actions // 8)  # choosing among many actions is slow
+    return max(min(_PASSES * entries, most), _FEWEST_SAMPLES, _FEWEST_PASSES * entries)
+
+
+def _own_gamma(world: FiniteWorld) -> float:
+    """The world's, or as near to it as keeps circling from being as good as progress."""
+    if (usual := usual_gamma(world)) == world.gamma:
+        return usual
+    if not survey_of(world).needs_discount:
+        return _BARELY_DISCOUNTED
+    # It looks about as far ahead as an episode lasts. Each tenfold of that takes ten times the planning.
+    return max(usual, 1 - 1 / min(world.max_episode_steps or 1, _LONGEST_HORIZON))
+
+
+def _rests_slowly(world: FiniteWorld) -> bool:
+    """Barely discounted, Q-learning takes about a million visits to find that an end with no flag is worth 0."""
+    return world.gamma == 1 and survey_of(world).can_rest and survey_of(world).bounds(1)[0] < 0
+
+
+def _q_learner(world: World) -> Agent:
+    return defaults_for(world).agent

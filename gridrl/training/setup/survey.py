@@ -1,0 +1,151 @@
+"""What a finite world's transitions and rewards allow, whatever its values. Defaults and budgets follow from it."""
+
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary, proxy
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.planning.process import Process
+from gridrl.planning.scoring import scorer_of
+from gridrl.worlds.finite.model import spread
+from gridrl.worlds.finite.world import FiniteWorld
+
+Mask = Any  # a bool array; NumPy's stubs allow that `any(axis=...)` might give a scalar
+
+_LONGEST_HORIZON = 10_000
+_EVEN_COST_RATIO = 200
+_SURVEYS: WeakKeyDictionary[FiniteWorld, "Survey"] = WeakKeyDictionary()
+
+
+def survey_of(world: FiniteWorld) -> "Survey":
+    if world not in _SURVEYS:
+        _SURVEYS[world] = Survey(world)
+    return _SURVEYS[world]
+
+
+class Survey:
+    def __init__(self, world: FiniteWorld) -> None:
+        self._model, self._world = world.model, proxy(world)  # a reference would keep the world alive
+        # A grid already knows from where its goal can be reached, which spares a large one several searches.
+        self._routed = world.can_reach_goal & ~world.is_goal if world.has_routes and world.model.deterministic else None  # type: ignore[attr-defined]
+
+    @cached_property
+    def acting(self) -> Mask:
+        """The states in which an agent has something to learn."""
+        return self._model.reachable if self._routed is None else self._routed
+
+    @cached_property
+    def traps(self) -> Mask:
+        """The reachable states from which the episode can never end."""
+        return self._model.reachable & (self._process.hops_to_end(self._process.legal) < 0)
+
+    @cached_property
+    def worthwhile(self) -> Mask:
+        """Where exploring starts are: not in traps, if there is anywhere else. Falling in teaches all there is."""
+        if self._routed is not None or self.traps[self._model.start > 0].any():
+            return self.acting
+        return self.acting & ~self.traps
+
+    @cached_property
+    def most_actions(self) -> int:
+        """In any one state. A graph has an action for each node, and few of them are legal."""
+        legal = self._model.legal
+        return self._model.actions if legal.all() else int(legal[self.acting].sum(axis=1).max(initial=1))
+
+    @cached_property
+    def entries(self) -> int:
+        return int(np.count_nonzero(self.acting)) * self.most_actions
+
+    @cached_property
+    def is_unbounded(self) -> bool:
+        """Whether, undiscounted, an episode may have to go on for ever, or may be paid to."""
+        return bool(self.traps[self._model.start > 0].any() or self._paid_on_a_cycle)
+
+    @cached_property
+    def needs_discount(self) -> bool:
+        """`is_unbounded`, but not for a cycle whose costs outweigh its pay, or for coming to rest."""
+        if self._paid_on_a_cycle and not scorer_of(self._world).unlimited.start_value < np.inf:
+            return True
+        return bool(self._stuck[self._model.start > 0].any()) and self.bounds(1)[0] < 0
+
+    @cached_property
+    def can_rest(self) -> bool:
+        """Whether an agent can get to an end that has no terminal flag."""
+        return self._routed is None and bool((self._process.absorbing & self.acting).any())
+
+    @cached_property
+    def only_rests(self) -> bool:
+        """Whether it `can_rest`, and that is the only way to be trapped, or to circle at no cost."""
+        if not self.can_rest or self._paid_on_a_cycle:
+            return False
+        process = self._process
+        free = self._acting_rows & (process.reward >= 0) & ~process.by_row(process.absorbing)
+        return not (process.circling(free).any() or self._stuck[self.acting].any())
+
+    @cached_property
+    def can_idle(self) -> bool:
+        """Whether an agent can circle for ever at no cost."""
+        return bool(self._process.circling(self._acting_rows & (self._process.reward >= 0)).any())
+
+    @cached_property
+    def has_even_costs(self) -> bool:
+        model, outcomes = self._model, self._outcomes
+        cheapest = -model.reward.max(initial=-np.inf, where=outcomes & ~model.terminal)
+        return bool(cheapest * _EVEN_COST_RATIO > np.abs(model.reward[outcomes]).max())
+
+    @cached_property
+    def finest_reward(self) -> float:
+        sizes = np.abs(self._model.reward[self._outcomes])
+        return float(sizes.min(initial=np.inf, where=sizes > 0)) if sizes.any() else 1.0
+
+    def lookahead(self, gamma: float) -> NDArray[np.float64]:
+        """For each state that is acted in, how many steps its value depends on: to the best end, or to the horizon."""
+        hops = self._hops_to_best_end
+        horizon = min(1 / (1 - gamma), _LONGEST_HORIZON) if gamma < 1 else hops.max()
+        return np.where(hops < 0, horizon, hops) + 1.0
+
+    def bounds(self, gamma: float) -> tuple[float, float]:
+        """Values that no state is below or above, from the rewards alone."""
+        return 0.0 - _furthest(*self._extremes[0], gamma), _furthest(*self._extremes[1], gamma)
+
+    @cached_property
+    def _stuck(self) -> Mask:
+        return self._process.hops_to_end(self._process.legal, self._process.absorbing) < 0
+
+    @cached_property
+    def _paid_on_a_cycle(self) -> bool:
+        return bool((self._process.circling(self._acting_rows) & (self._process.reward > 0)).any())
+
+    @cached_property
+    def _extremes(self) -> list[tuple[float, float, float]]:
+        """Of costs, and of gains: the largest at an end, the largest on the way, and the most on a loopless way."""
+        model, outcomes, extremes = self._model, self._outcomes, []
+        at_the_end, on_the_way = model.reward[outcomes & model.terminal], model.reward[outcomes & ~model.terminal]
+        for sign, extreme in ((-1, np.min), (1, np.max)):
+            largest = sign * extreme(on_the_way, initial=0)
+            extremes.append((sign * extreme(at_the_end, initial=0), largest, largest * np.count_nonzero(self.acting)))
+        return extremes
+
+    @cached_property
+    def _hops_to_best_end(self) -> NDArray[np.int64]:
+        model, ends = self._model, self._outcomes & self._model.terminal
+        best_ends = ends & (model.reward >= model.reward[ends].max(initial=-np.inf) - 1)
+        return spread(model.graph(model.possible).T, best_ends.any(axis=(1, 2)))[self.acting]
+
+    @cached_property
+    def _outcomes(self) -> Mask:
+        return self._model.possible & self.acting[:, None, None]
+
+    @cached_property
+    def _acting_rows(self) -> Mask:
+        return self._process.legal & self.acting[self._process.state]
+
+    @cached_property
+    def _process(self) -> Process:
+        return scorer_of(self._world).process
+
+
+def _furthest(at_the_end: float, on_the_way: float, in_all: float, gamma: float) -> float:
+    return float(min(at_the_end + in_all if gamma == 1 else max(at_the_end, on_the_way / (1 - gamma)), 1e38))

@@ -1,0 +1,1 @@
+"""Figures of learning curves and values."""

@@ -1,0 +1,1 @@
+"""Frames of environments, and the films and windows that show them."""

@@ -1,0 +1,1 @@
+"""The pieces that pictures of routes are made of."""

@@ -1,0 +1,1 @@
+"""Gymnasium's worlds whose state is a few real numbers."""

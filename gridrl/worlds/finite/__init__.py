@@ -1,0 +1,1 @@
+"""Worlds whose states and outcomes can all be listed."""

@@ -1,0 +1,310 @@
+"""The base of every finite world, and the ways to make one of your own."""
+
+import numbers
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from gridrl.checks import real_number, whole_number
+from gridrl.errors import GridrlError
+from gridrl.worlds.finite.model import Model, Outcome
+from gridrl.worlds.world import World, time_limit
+
+
+class FiniteWorld(World):
+    """A world with finitely many states. Make one with `from_function`, `from_table` or `from_gymnasium`.
+
+    Args:
+        model: its outcomes, legal actions and start distribution, as read-only arrays.
+        gamma: the discount under which returns are scored.
+        max_episode_steps: the time limit, or None.
+        labels: what each state index stands for, if the states have names.
+        name: what reports and figures call the world; by default its class's name.
+
+    Examples:
+        >>> toss = [(0.5, 0, 1.0, True), (0.5, 0, 0.0, True)]
+        >>> gridrl.FiniteWorld.from_table([[toss]], start=0, name="Coin").name
+        'Coin'
+    """
+
+    finite = True
+    reset_options = ("start",)
+    render_modes = ("human", "rgb_array", "ansi")
+    observation = "state"  # a grid has other kinds
+    _name: str | None = None
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        gamma: float = 1.0,
+        max_episode_steps: int | None = None,
+        labels: Sequence[Hashable] | None = None,
+        name: str | None = None,
+    ) -> None:
+        if name is not None and not (isinstance(name, str) and name.strip()):
+            raise GridrlError(f"name must be some text, not {name!r}")
+        self.model, self._name = model, name
+        self.gamma = real_number("gamma", gamma, 0, 1)
+        self.max_episode_steps = time_limit(max_episode_steps)
+        self.labels = None if labels is None else list(labels)
+        self.arguments = {
+            "model": model,
+            "gamma": self.gamma,
+            "max_episode_steps": self.max_episode_steps,
+            "labels": self.labels,
+            "name": name,
+        }
+
+    @property
+    def name(self) -> str:
+        return self._name or super().name
+
+    @staticmethod
+    def from_function(
+        states: int | Iterable[Hashable],
+        actions: int | Iterable[Any],
+        step: Callable[[Any, Any], Any],
+        start: Any,
+        *,
+        gamma: float = 1.0,
+        max_episode_steps: int | None = None,
+        name: str | None = None,
+    ) -> "FiniteWorld":
+        """Build a world from what `step(state, action)` answers for every pair.
+
+        It is asked twice, and must answer alike: a `step` that draws random numbers would be frozen on one draw.
+
+        Args:
+            states: how many there are, or the states themselves, numbered in the order given.
+            actions: likewise.
+            step: returns `(next_state, reward, terminal)`, or a list of
+                `(probability, next_state, reward, terminal)`, or None where the action is illegal.
+            start: a state, a list of equally likely states, every state's probability, or a mapping to them.
+            gamma: the discount under which returns are scored.
+            max_episode_steps: the time limit, or None.
+            name: what reports and figures call the world.
+
+        Examples:
+            >>> def step(cell, move):
+            ...     return min(max(cell + move, 0), 3), -1, cell + move == 3
+            >>> corridor = gridrl.FiniteWorld.from_function(4, [-1, 1], step, start=0)
+            >>> gridrl.solve(corridor).start_value
+            -3.0
+        """
+        labels, moves = _listed("states", states), _listed("actions", actions)
+        number = numbering(labels)
+
+        def outcomes(state: Hashable, action: Any) -> list[Outcome]:
+            result = step(state, action)
+            listed: Any = [(1.0, *result)] if _is_certain(result) else result or []
+            where = f"step({state!r}, {action!r})"
+            if not isinstance(listed, Sequence) or not all(_has_length(outcome, 4) for outcome in listed):
+                raise GridrlError(
+                    f"{where} returned {result!r}; expected (next_state, reward, terminal), "
+                    "a list of (probability, next_state, reward, terminal), or None"
+                )
+            return [(p, look_up(number, after, f"{where} leads to"), r, end) for p, after, r, end in listed]
+
+        table = [[outcomes(state, action) for action in moves] for state in labels]
+        model = Model.from_outcomes(table, start_distribution(start, number), labels.__getitem__)
+        for state, row in zip(labels, table, strict=True):
+            for action, first in zip(moves, row, strict=True):
+                if (second := outcomes(state, action)) != first and Counter(second) != Counter(first):
+                    raise GridrlError(
+                        f"step({state!r}, {action!r}) answered differently when asked twice; where there is chance, "
+                        "return every outcome, as a list of (probability, next_state, reward, terminal)"
+                    )
+        named = None if isinstance(states, numbers.Integral) else labels
+        return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, labels=named, name=name)
+
+    @staticmethod
+    def from_table(
+        P: Any, start: Any, *, gamma: float = 1.0, max_episode_steps: int | None = None, name: str | None = None
+    ) -> "FiniteWorld":
+        """Build a world from a Gymnasium-style table.
+
+        Args:
+            P: `P[state][action]` lists `(probability, next_state, reward, terminal)`, and is empty or missing for an
+                illegal action. An outcome that ends the episode may name -1 as its next state.
+            start: a state, a list of equally likely states, every state's probability, or a mapping to them.
+            gamma: the discount under which returns are scored.
+            max_episode_steps: the time limit, or None.
+            name: what reports and figures call the world.
+
+        Examples:
+            >>> gridrl.solve(gridrl.FiniteWorld.from_table([[[(1.0, -1, 5.0, True)]]], start=0)).start_value
+            5.0
+        """
+        chances = start_distribution(start, numbering(range(len(P))))
+        model = Model.from_outcomes(rows_of(P), chances)
+        return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, name=name)
+
+    @staticmethod
+    def from_gymnasium(
+        env: gym.Env[Any, Any] | str, *, start: Any = None, gamma: float = 1.0, name: str | None = None
+    ) -> "FiniteWorld":
+        """Build a world from an environment's `P` table, `initial_state_distrib` and time limit.
+
+        Each is taken from the outermost wrapper that has one. Whatever `step` does beyond `P` is not carried over.
+
+        Args:
+            env: an environment, or the id of one.
+            start: as for `from_table`; by default the environment's own.
+            gamma: the discount under which returns are scored.
+            name: what reports and figures call the world.
+
+        Examples:
+            >>> gridrl.FiniteWorld.from_gymnasium("FrozenLake-v1").max_episode_steps
+            100
+        """
+        env = gym.make(env) if isinstance(env, str) else env
+        if not env.has_wrapper_attr("P"):
+            raise GridrlError(f"{env.unwrapped} has no transition table P; gridrl.train takes it as it is")
+        if getattr(env.unwrapped, "fickle_passenger", False):
+            raise GridrlError("P leaves out the fickle passenger; use gridrl.Taxi(fickle_passenger=True)")
+        if start is None and not env.has_wrapper_attr("initial_state_distrib"):
+            raise GridrlError(f"{env.unwrapped} has no initial_state_distrib, so give start=")
+        start = dict(enumerate(env.get_wrapper_attr("initial_state_distrib"))) if start is None else start
+        limit = env.spec.max_episode_steps if env.spec else None
+        return FiniteWorld.from_table(env.get_wrapper_attr("P"), start, gamma=gamma, max_episode_steps=limit, name=name)
+
+    @cached_property
+    def is_goal(self) -> NDArray[np.bool_]:
+        """By state, whether a route is over on getting there, whatever the outcomes say."""
+        return np.zeros(self.model.states, bool)
+
+    @property
+    def visible_states(self) -> int:
+        """Environments show `state % visible_states`, so any higher states hide something."""
+        return self.model.states
+
+    def as_shown(self, by_state: NDArray[Any], axis: int) -> NDArray[Any]:
+        """Each hidden state takes the entry of the one that it is shown as, since no policy can tell them apart."""
+        states, visible = self.model.states, self.visible_states
+        return by_state if visible == states else by_state.take(np.arange(states) % visible, axis)
+
+    @property
+    def reported_probability(self) -> NDArray[np.float64] | None:
+        """What environments report as info["prob"], by outcome."""
+        return None
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(self.visible_states)
+
+    @property
+    def action_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(self.model.actions)
+
+    @cached_property
+    def P(self) -> dict[int, dict[int, list[Outcome]]]:
+        """The transition table in Gymnasium's form. An illegal action shows what environments do with it."""
+        model = self.model
+        columns = [array.tolist() for array in (model.probability, model.successor, model.reward, model.terminal)]
+        return {
+            state: {
+                action: [outcome for outcome in zip(*entry, strict=True) if outcome[0] > 0]
+                for action, entry in enumerate(zip(*row, strict=True))
+            }
+            for state, row in enumerate(zip(*columns, strict=True))
+        }
+
+    @cached_property
+    def action_mask(self) -> NDArray[np.int8] | None:
+        """What environments report as info["action_mask"], by state."""
+        return None if self.model.legal.all() else self.model.legal.astype(np.int8)
+
+    def state_of(self, place: Any, role: str = "state") -> int:
+        """The index of a state given as users name it: by label if there are labels, else by index."""
+        if self.labels is None:
+            return whole_number(f"the {role}", place, 0, self.model.states - 1)
+        return look_up(self._number, place, f"the {role} is")
+
+    def start_state(self, place: Any) -> int:
+        """The index of a state in which an episode may be told to start."""
+        return self.state_of(place, "start")
+
+    def lists_places(self, given: Any) -> bool:
+        """Whether this is a list of places, and not one place."""
+        return isinstance(given, list | np.ndarray)
+
+    @property
+    def view(self) -> Hashable:
+        """What worlds must have in common, beside their size, for one batch to show their states alike."""
+        return None
+
+    def place_of(self, state: int) -> Any:
+        return int(state) if self.labels is None else self.labels[state]
+
+    @cached_property
+    def _number(self) -> dict[Hashable, int]:
+        return numbering(self.labels or [])
+
+
+def rows_of(P: Any) -> list[list[Sequence[Outcome]]]:
+    """A `P` of mappings or lists as nested lists. An action that a state doesn't list is illegal there."""
+    if isinstance(P, Mapping) and set(P) != set(range(len(P))):
+        raise GridrlError(f"the states of P must be numbered 0 to {len(P) - 1}")
+    rows = []
+    for state in range(len(P)):
+        row = P[state] if isinstance(P[state], Mapping) else dict(enumerate(P[state]))
+        last = max((whole_number("an action in P", action, 0, 2**16) for action in row), default=-1)
+        rows.append([row.get(action, []) for action in range(last + 1)])
+    return rows
+
+
+def numbering(labels: Iterable[Hashable]) -> dict[Hashable, int]:
+    number: dict[Hashable, int] = {}
+    for position, label in enumerate(labels):
+        if not isinstance(label, Hashable):
+            raise GridrlError(f"states must be hashable, such as tuples, and {label!r} is not")
+        if number.setdefault(label, position) != position:
+            raise GridrlError(f"the state {label!r} is listed twice")
+    return number
+
+
+def look_up(number: Mapping[Hashable, int], label: Any, context: str) -> int:
+    try:
+        return number[label]
+    except (KeyError, TypeError):
+        raise GridrlError(f"{context} {label!r}, which is not one of the states") from None
+
+
+def start_distribution(start: Any, number: Mapping[Hashable, int]) -> NDArray[np.float64]:
+    if isinstance(start, list | np.ndarray) and _are_floats(start) and not _are_floats(list(number)):
+        if len(start) != len(number):
+            raise GridrlError(f"there are {len(start)} start probabilities for {len(number)} states")
+        pairs = list(zip(number, start, strict=True))
+    elif isinstance(start, list | set | range | np.ndarray):
+        if len({look_up(number, label, "the start is") for label in start}) < len(start):
+            raise GridrlError("the list of starts repeats a state; give probabilities as floats, or as a mapping")
+        pairs = [(label, 1 / len(start)) for label in start]
+    else:
+        pairs = list(start.items()) if isinstance(start, Mapping) else [(start, 1.0)]
+    chances = np.zeros(len(number))
+    for label, chance in pairs:
+        chances[look_up(number, label, "the start is")] += real_number("a start probability", chance, 0, 1)
+    return chances
+
+
+def _are_floats(values: Any) -> bool:
+    return any(isinstance(value, float | np.floating) for value in values)
+
+
+def _listed(name: str, things: Any) -> list[Any]:
+    return list(things) if isinstance(things, Iterable) else list(range(whole_number(name, things)))
+
+
+def _has_length(thing: Any, length: int) -> bool:
+    return isinstance(thing, Sequence) and len(thing) == length
+
+
+def _is_certain(result: Any) -> bool:
+    return _has_length(result, 3) and not isinstance(result[1], Sequence)

@@ -1,0 +1,1 @@
+"""Vehicles that drive between the cells of a layout."""
