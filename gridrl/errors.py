@@ -65,7 +65,7 @@ class ReplayError(GridrlError):
         >>> import gymnasium as gym
         >>> gridrl.train(gym.make("FrozenLake-v1"), steps=10).snapshots(steps=[5])
         Traceback (most recent call last):
-        gridrl.errors.ReplayError: ... is a Gymnasium environment, so its training can't be replayed
+        gridrl.errors.ReplayError: ... is a Gymnasium environment, so its training can't be rerun
     """
 
 

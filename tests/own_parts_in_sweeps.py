@@ -1,4 +1,4 @@
-"""A user's script: their rule, explorer and simulator in a sweep, a checkpoint, a cluster and a replay."""
+"""A user's script: their rule, explorer and simulator in a sweep, a checkpoint, a cluster and a rerun."""
 
 import sys
 from pathlib import Path

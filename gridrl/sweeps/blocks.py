@@ -47,7 +47,7 @@ class Block:
     totals: Floats  # (jobs, 3, len(x)): `History`'s episodes, length and total_return
     q: NDArray[np.float32] | None
     updates: Counts
-    fingerprints: NDArray[np.uint32]  # which a replay is held to
+    fingerprints: NDArray[np.uint32]  # which a rerun is held to
 
 
 @dataclass(frozen=True, eq=False)

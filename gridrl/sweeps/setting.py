@@ -13,7 +13,7 @@ from gridrl.errors import GridrlError
 from gridrl.sweeps.blocks import Block, Plan
 from gridrl.sweeps.grid import Setting
 from gridrl.training.curves import Floats, History
-from gridrl.training.results.rerun import Replay
+from gridrl.training.results.rerun import Rerun
 from gridrl.training.results.runs import Runs
 from gridrl.worlds.world import World
 
@@ -105,8 +105,8 @@ class SettingResult(Runs):
         return self._totals
 
     @property
-    def _replay(self) -> Replay:
-        return Replay(self._plan.setup(self._jobs), self.steps, self._fingerprints)
+    def _rerun(self) -> Rerun:
+        return Rerun(self._plan.setup(self._jobs), self.steps, self._fingerprints)
 
     def _final(self, measure: str) -> NDArray[Any]:
         return self._gaps if measure == "gap" else getattr(self, measure)

@@ -160,7 +160,7 @@ def test_episodes_that_were_cut_are_reported():
 
 
 @pytest.mark.slow
-def test_a_result_that_cannot_be_replayed_is_still_plotted():
+def test_a_result_that_cannot_be_rerun_is_still_plotted():
     old = Path(__file__).parents[1] / "saved/format-1-result.npz"
     assert "wrote old.png" in train(f"--resume {old} --plot old.png").stdout
     outcome = train(f"--resume {old} --plot gap.png --curve-of gap -o new.npz", 2)

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from scipy import stats
 
 import gridrl
-from gridrl.training.results import rerun as replay
+from gridrl.training.results import rerun
 
 CLIFF, FLOOR = gridrl.CliffWalking(), gridrl.Warehouse()
 AGENT = gridrl.QLearning(0.5, 0.9)
@@ -63,7 +63,7 @@ def test_a_prediction_is_measured_against_its_policys_values_where_it_goes():
     assert (labels(figure)[0], figure.axes[1].get_title("left")) == ("RMS error of the values", "Values")
 
 
-def test_a_change_of_world_is_replayed_at_each_runs_own_step(tmp_path):
+def test_a_change_of_world_is_rerun_at_each_runs_own_step(tmp_path):
     blocked = gridrl.Warehouse(FLOOR.layout.block([(2, 7)]))
     before = train(episodes=20)
     before.resume(world=blocked, steps=3000).save(tmp_path / "moved.npz")
@@ -79,7 +79,7 @@ def test_each_run_is_measured_in_its_own_world_and_in_blocks(monkeypatch):
     result = train([FLOOR, gridrl.Warehouse(FLOOR.layout.block([(2, 7)]))], steps=2000)
     whole = result.curve("gap").values
     np.testing.assert_array_equal(whole[:, -1], result.gap())
-    monkeypatch.setattr(replay, "_MOST_BYTES_AT_ONCE", 1)
+    monkeypatch.setattr(rerun, "_MOST_BYTES_AT_ONCE", 1)
     np.testing.assert_array_equal(result.curve("gap").values, whole)
 
 
@@ -100,7 +100,7 @@ def test_visits_are_the_moves_that_changed_the_table():
     assert result.visits.sum() == 600
 
 
-def test_a_gymnasium_environment_has_visits_and_a_plot_but_no_replay():
+def test_a_gymnasium_environment_has_visits_and_a_plot_but_no_rerun():
     result = gridrl.train(gym.make("FrozenLake-v1"), AGENT, steps=200, seed=0)
     assert result.visits.sum() == 200
     assert labels(result.plot()) == ["undiscounted return per episode"]

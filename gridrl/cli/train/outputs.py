@@ -74,7 +74,7 @@ def finish_sweep(
     with Outputs(as_json) as outputs:
         if result:
             outputs.write(files.output, result.to_csv)
-            of = of if not stopped or of == "length" else "return"  # a replay would keep Ctrl-C waiting
+            of = of if not stopped or of == "length" else "return"  # a rerun would keep Ctrl-C waiting
             _write_made(outputs, files.curves, lambda: list(result.rows("curves", of=of or "return")), write_rows)
             _write_made(outputs, files.plot, lambda: result.plot(of=of), _write_figure)
             outputs.write(files.sensitivity, lambda path: result.plot_sensitivity(parameter, path))
@@ -96,7 +96,7 @@ def finish_sweep(
 def _write_made(
     outputs: Outputs, path: Path | None, make: Callable[[], Any], write: Callable[[Path, Any], None]
 ) -> None:
-    """Ctrl-C waits for a file that is being written, so a replay, which may be long, is made before that begins."""
+    """Ctrl-C waits for a file that is being written, so a rerun, which may be long, is made before that begins."""
     if path is not None:
         try:
             made = make()

@@ -1,6 +1,6 @@
 """Looking back at training by doing it again, so that training itself pays nothing for being watched.
 
-A run depends only on its setup, however the work is cut. A replay stops wherever it is asked to, and is believed only
+A run depends only on its setup, however the work is cut. A rerun stops wherever it is asked to, and is believed only
 if it ends exactly where the first training did.
 """
 
@@ -36,18 +36,18 @@ def fingerprints_of(learners: Learners) -> NDArray[np.uint32]:
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
+class Rerun:
     """The runs of `setup`, which made `steps` and ended with `fingerprints`."""
 
     setup: Setup
     steps: Counts
     fingerprints: NDArray[np.uint32]
 
-    def part(self, runs: slice) -> "Replay":
+    def part(self, runs: slice) -> "Rerun":
         whole = self.setup
         earlier = [(worlds, steps[runs]) for worlds, steps in whole.earlier]
         setup = dataclasses.replace(whole, agent_of=whole.agent_of[runs], run_ids=whole.run_ids[runs], earlier=earlier)
-        return Replay(setup, self.steps[runs], self.fingerprints[runs])
+        return Rerun(setup, self.steps[runs], self.fingerprints[runs])
 
     def measure(self, measure: Measure, out: NDArray[np.floating], x: Counts, by: str) -> None:
         """Fill `out[run, i]` from the table after `x[i]` steps or episodes, or its last if the run ended sooner."""
@@ -69,12 +69,12 @@ class Replay:
     def _blocks(self, count_visits: bool) -> list[slice]:
         setup = dataclasses.replace(self.setup, count_visits=count_visits)
         if setup.worlds[0].is_external:
-            raise ReplayError(f"{setup.worlds[0].name} is a Gymnasium environment, so its training can't be replayed")
+            raise ReplayError(f"{setup.worlds[0].name} is a Gymnasium environment, so its training can't be rerun")
         parts = (setup.batch.rule, "rule"), (setup.batch.explorer, "explore")
         missing = [f"{keyword}={part.name}" for part, keyword in parts if part.code is None]
         missing += ["world=your_simulator"] * (not setup.worlds[0].has_code)
         if missing:
-            raise ReplayError(f"a saved file holds no code to replay, so give it again: resume({', '.join(missing)})")
+            raise ReplayError(f"a saved file holds no code to rerun, so give it again: resume({', '.join(missing)})")
         if not all(worlds[0].has_code for worlds, _ in setup.earlier):
             raise ReplayError("training began in another simulator, whose code a saved file doesn't hold")
         room = min(_MOST_BYTES_AT_ONCE, available_memory() // 4)
@@ -104,7 +104,7 @@ class Replay:
         assert learners is not None
         if (fingerprints_of(learners) != self.fingerprints).any():
             raise ReplayError(
-                "training was replayed to look back at it, and did not end as it first did: your rule, explorer or "
+                "training was rerun to look back at it, and did not end as it first did: your rule, explorer or "
                 "simulator has changed, its tables were edited, or another version of gridrl or a GPU trained it"
             )
 

@@ -27,7 +27,7 @@ from gridrl.training.loop import Backend, Progress, backend_for, check_device, r
 from gridrl.training.results import evaluation, saving
 from gridrl.training.results.measures import predicted_policy, state_values
 from gridrl.training.results.policy import Policy, distinct, played_choices
-from gridrl.training.results.rerun import Replay, fingerprints_of, visits_in
+from gridrl.training.results.rerun import Rerun, fingerprints_of, visits_in
 from gridrl.training.results.resuming import resumed
 from gridrl.training.results.runs import Runs, panels_of
 from gridrl.training.setup.setup import Budget, Setup
@@ -111,7 +111,7 @@ class Result(Runs):
     @cached_property
     def visits(self) -> Counts:
         """`(runs, states, actions)`: how often each action was taken. Planning's updates are not visits."""
-        return visits_in(self.learners) if len(self.learners.visits) else self._replay.visits()
+        return visits_in(self.learners) if len(self.learners.visits) else self._rerun.visits()
 
     def policy(self, run: int = 0) -> Policy:
         """A function from observation to greedy action, playable in Gymnasium's own environment.
@@ -230,7 +230,7 @@ class Result(Runs):
             path: a file to write the figure to.
             run: whose table to draw.
             of, by: as for `curve`. By default a finite world shows the greedy policy's progress, or a prediction's
-                error. Any other, or training that can't be replayed, shows the return.
+                error. Any other, or training that can't be rerun, shows the return.
         """
         from gridrl.view.charts import plots
 
@@ -307,8 +307,8 @@ class Result(Runs):
         return History.of(self.learners)
 
     @property
-    def _replay(self) -> Replay:
-        return Replay(self.setup, self.steps, fingerprints_of(self.learners))
+    def _rerun(self) -> Rerun:
+        return Rerun(self.setup, self.steps, fingerprints_of(self.learners))
 
     @cached_property
     def _scores(self) -> Scores:

@@ -19,7 +19,7 @@ from gridrl.storage.tables import Row
 from gridrl.training.curves import Curve, Floats, History
 from gridrl.training.estimate import Estimate
 from gridrl.training.results.measures import YARDSTICKS, measure_of, predicted_policy
-from gridrl.training.results.rerun import Replay, Tables
+from gridrl.training.results.rerun import Rerun, Tables
 from gridrl.view.tables import frame, html_table
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
@@ -34,9 +34,9 @@ MEASURES = {
     "loops": "share of runs that loop",
 }
 _OF_THE_POLICY = ("greedy", "gap", "loops")
-REPLAYED_MEASURES = {"mean_gap": "mean gap while learning", "mean_error": "mean RMS error while learning"}
+RERUN_MEASURES = {"mean_gap": "mean gap while learning", "mean_error": "mean RMS error while learning"}
 
-# The default plot replays and scores only so much, so that it stays quick.
+# The default plot reruns and scores only so much, so that it stays quick.
 _MOST_RUNS_PLOTTED, _MOST_STATES_PLOTTED = 128, 2**14
 _MOST_POINTS_PLOTTED, _FEWEST_POINTS_PLOTTED, _MOST_STATES_SCORED = 64, 8, 2**22
 
@@ -66,7 +66,7 @@ class Runs(ABC):
 
     @property
     @abstractmethod
-    def _replay(self) -> Replay: ...
+    def _rerun(self) -> Rerun: ...
 
     @property
     @abstractmethod
@@ -88,7 +88,7 @@ class Runs(ABC):
                 policy's "gap" to the optimum, the share of states in which it is "optimal", or the root-mean-square
                 "error" of the states' values.
             by: "steps" or "episodes"; by default the budget's unit.
-            runs: only the first so many, which is quicker to replay.
+            runs: only the first so many, which is quicker to rerun.
 
         Examples:
             >>> gaps = gridrl.train(gridrl.CliffWalking(), seed=0).curve("gap").mean
@@ -120,17 +120,17 @@ class Runs(ABC):
         end = int(self._final(by).max())
         listed = [whole_number(f"a snapshot's {by}", each, 0, end) for each in np.ravel(np.array(points, object))]
         x, order = np.unique(np.array(listed, np.int64), return_inverse=True)
-        replay = self._replay.part(self._first(runs))
-        shape = len(replay.steps), len(listed), *replay.setup.table_shape
+        rerun = self._rerun.part(self._first(runs))
+        shape = len(rerun.steps), len(listed), *rerun.setup.table_shape
         fits_in_memory("the snapshots", 2 * 4 * math.prod(shape), "take fewer, or only of the first runs=")
         tables = np.empty((shape[0], len(x), *shape[2:]), np.float32)
-        replay.measure(lambda setup, runs, q: q, tables, x, by)
+        rerun.measure(lambda setup, runs, q: q, tables, x, by)
         return tables[:, order]
 
     @cached_property
     def visits(self) -> Counts:
         """`(runs, states, actions)`: how often each action was taken. Planning's updates are not visits."""
-        return self._replay.visits()
+        return self._rerun.visits()
 
     def by_run(self, of: str = "greedy") -> NDArray[Any]:
         """One figure for each run.
@@ -139,7 +139,7 @@ class Runs(ABC):
             of: "greedy", "gap", "loops", "online", "steps" or "episodes", as training ended; or "mean_gap" or
                 "mean_error", over the points of that curve.
         """
-        if one_of("of", of, MEASURES | REPLAYED_MEASURES) in REPLAYED_MEASURES:
+        if one_of("of", of, MEASURES | RERUN_MEASURES) in RERUN_MEASURES:
             values = self.curve(of.removeprefix("mean_")).values
             return values.mean(axis=1) if values.size else np.full(len(values), np.nan)
         if of == "gap" and not self.world.finite:
@@ -202,17 +202,17 @@ class Runs(ABC):
         )
 
     def _progress(self, names: Sequence[str], by: str | None) -> list[Curve]:
-        """Several curves from one replay, of no more runs and points than a figure needs."""
-        played, states = self._history.curve(by=by), self._replay.setup.table_shape[0]
+        """Several curves from one rerun, of no more runs and points than a figure needs."""
+        played, states = self._history.curve(by=by), self._rerun.setup.table_shape[0]
         runs = min(_MOST_RUNS_PLOTTED, max(1, _MOST_STATES_PLOTTED // states))
         most = np.clip(_MOST_STATES_SCORED // states, _FEWEST_POINTS_PLOTTED, _MOST_POINTS_PLOTTED)
         x = np.r_[0, played.x[:: -max(1, -(-len(played.x) // most))][::-1]]
         return self._measured(names, x, played.by, slice(runs))
 
     def _measured(self, names: Sequence[str], x: Floats, by: str, runs: slice) -> list[Curve]:
-        replay, measures = self._replay.part(runs), [measure_of(name) for name in names]
-        values = np.empty((len(replay.steps), len(x), len(names)))
-        replay.measure(lambda *tables: np.stack([each(*tables) for each in measures], 1), values, x.astype(int), by)
+        rerun, measures = self._rerun.part(runs), [measure_of(name) for name in names]
+        values = np.empty((len(rerun.steps), len(x), len(names)))
+        rerun.measure(lambda *tables: np.stack([each(*tables) for each in measures], 1), values, x.astype(int), by)
         return [Curve(x, values[..., number], name, by, self.label) for number, name in enumerate(names)]
 
     def _first(self, runs: int | None) -> slice:
@@ -228,7 +228,7 @@ def measures_in(world: World) -> list[str]:
 def heading(measure: str, world: World) -> str:
     if measure == "greedy" and world.gamma < 1:
         return f"greedy return (discounted by {world.gamma:.6g})"
-    return (MEASURES | REPLAYED_MEASURES)[measure]
+    return (MEASURES | RERUN_MEASURES)[measure]
 
 
 def checked_curve(of: Any, world: World) -> str:
@@ -242,7 +242,7 @@ def panels_of(compared: Sequence[Runs], of: str | None, by: str | None) -> list[
     world = compared[0].world
     if of is None and isinstance(world, FiniteWorld):
         predicts = all(predicted_policy(each.agent, world) is not None for each in compared)
-        with suppress(GridrlError):  # the training episodes are all that is known without a replay
+        with suppress(GridrlError):  # the training episodes are all that is known without a rerun
             names = ["error"] if predicts else ["gap", "optimal"]
             panels = [list(panel) for panel in zip(*(each._progress(names, by) for each in compared), strict=True)]
             # Episodes that start anywhere and are cut short say nothing about the policy.
