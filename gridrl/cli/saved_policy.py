@@ -11,9 +11,6 @@ from gridrl.loading import load
 from gridrl.maps.layout import Layout
 from gridrl.training.results.policy import Policy
 from gridrl.training.results.result import Result
-from gridrl.worlds.finite.toy_text import FrozenLake
-from gridrl.worlds.grid.world import GridWorld
-from gridrl.worlds.outside import OutsideWorld
 from gridrl.worlds.world import World
 
 
@@ -25,7 +22,7 @@ def policy_and_world(path: Path, run: int, name: str, arguments: dict[str, Any])
             f"{path} holds routes to many goals, not one policy; use gridrl.load(path).route(start, goal)"
         )
     policy, saved = result.policy(run), result.setup.world_of(run)
-    if isinstance(saved, OutsideWorld):
+    if saved.is_external:
         world = world_named(name, **arguments)
         difference = (
             _other_spaces(saved, world) if _class_of(saved.name) == type(world).__name__ else _other_world(saved, name)
@@ -34,7 +31,7 @@ def policy_and_world(path: Path, run: int, name: str, arguments: dict[str, Any])
         world = saved
     else:
         world = _adjusted(saved, name, arguments)
-        difference = _other_spaces(saved, world) or _other_task(saved, world)
+        difference = _other_spaces(saved, world) or saved.task_unlike(world)
     if difference:
         raise GridrlError(f"the policy in {path} was learned {difference}")
     return policy, world
@@ -69,17 +66,16 @@ def _other_kind(saved: World, name: str) -> str:
         return ""
     if _class_of(name) != type(saved).__name__:
         return _other_world(saved, name)
-    if isinstance(saved, FrozenLake) and saved.gymnasium_id != _gymnasium_id(name):
-        shape = saved.original.desc.shape
-        if saved.observation_space != world_named(name).observation_space:
-            return f"on a lake of {_size(shape)} cells, which is not {name}"
+    if saved.gymnasium_id not in (None, _gymnasium_id(name)):
+        named = world_named(name)
+        return saved.task_unlike(named) if saved.observation_space != named.observation_space else ""
     return ""
 
 
 def _other_map(saved: World, layout: Any) -> str:
-    if not isinstance(saved, GridWorld) or not isinstance(layout, Layout):
+    own, advice = saved.arguments.get("layout"), "; leave out --map to play it on its own"
+    if not (isinstance(own, Layout) and isinstance(layout, Layout)):
         return ""
-    own, advice = saved.layout, "; leave out --map to play it on its own"
     if own.shape != layout.shape:
         return f"on a map of {_size(own.shape)} cells, and this one has {_size(layout.shape)}{advice}"
     if len(changed := np.argwhere((own.walls != layout.walls) | (own.exits != layout.exits))):
@@ -95,12 +91,6 @@ def _other_spaces(saved: World, world: World) -> str:
         if was != now:
             return f"with {what} in {was}, and this world's are in {now}"
     return ""
-
-
-def _other_task(saved: World, world: World) -> str:
-    if isinstance(saved, GridWorld) and isinstance(world, GridWorld) and set(saved.goals) != set(world.goals):
-        return f"for the goal {', '.join(map(str, saved.goals))}, not {', '.join(map(str, world.goals))}"
-    return "on another lake" if saved.arguments.get("desc") != world.arguments.get("desc") else ""
 
 
 def _size(shape: tuple[int, ...]) -> str:

@@ -20,17 +20,17 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageColor
 
+from gridrl.drawing import palette
+from gridrl.drawing.characters import drawn_exits
 from gridrl.errors import GridrlError
 from gridrl.files import FilePath, check_writable, replacing
 from gridrl.maps.layout import ALL_EXITS, Cell, Layout
 from gridrl.maps.moves import OFFSETS
 from gridrl.planning.routes import Route
 from gridrl.text import printable
-from gridrl.view import palette
 from gridrl.view.frames.film import Film, Picture
 from gridrl.view.routes.partitions import draw_partitions
 from gridrl.view.routes.place_names import write_names
-from gridrl.view.routes.text import drawn_exits
 
 SUFFIXES = (".png", ".svg", ".gif")
 

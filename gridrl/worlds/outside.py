@@ -4,6 +4,7 @@ from typing import Any
 
 from gymnasium import spaces
 
+from gridrl.worlds.classic_control.mountain_car import MountainCar
 from gridrl.worlds.world import World
 
 
@@ -14,6 +15,8 @@ class OutsideWorld(World):
 
     def __init__(self, label: str, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> None:
         self.arguments = {"label": label, "observations": observations, "actions": actions}
+        if label.startswith("MountainCar"):
+            self.observation_names, self.action_arrows = MountainCar.observation_names, MountainCar.action_arrows
 
     @property
     def name(self) -> str:

@@ -4,10 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from gridrl.agents.defaults import Defaults
 from gridrl.checks import whole_number
+from gridrl.drawing.painter import Painter
+from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
 from gridrl.worlds.dynamics import Dynamics
 
@@ -35,7 +39,10 @@ class World(ABC):
     is_external = False  # whether it is a Gymnasium environment, which Python steps
     has_code = True  # false for a user's simulator that was loaded from a file
     reset_options: tuple[str, ...] = ()  # the names that an environment's `reset` takes
-    render_modes: tuple[str, ...] = ()
+    render_modes: tuple[str, ...] = ()  # a world that lists any has a `painter`
+    actions_that_keep_heading: tuple[int, ...] = ()  # in pictures, it goes on facing the way of the action before
+    observation_names: tuple[str, str] | None = None  # for a chart of values over an observation of two numbers
+    action_arrows: tuple[tuple[int, int], ...] = ()  # on that chart, how far up and across each action points
 
     @property
     @abstractmethod
@@ -60,6 +67,22 @@ class World(ABC):
     def defaults(self) -> Defaults | None:
         """The agent, budget and bins that solve it, if general ones would not."""
         return None
+
+    def painter(self) -> Painter:
+        """What draws its states. Import it here, so that only those who render wait for the drawing libraries."""
+        raise GridrlError(f"gridrl can't draw {self.name}")
+
+    @property
+    def has_map(self) -> bool:
+        return False
+
+    def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+        """Each state's value and preferred action, or -1 for none, laid out on the map of a world that `has_map`."""
+        raise NotImplementedError
+
+    def task_unlike(self, other: Any) -> str:
+        """Why a policy for this world is no use in another of its class, as words to follow "learned"; or ""."""
+        return ""
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.observation_space} observations, {self.action_space} actions>"

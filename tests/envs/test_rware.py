@@ -11,7 +11,7 @@ from scipy import stats
 
 import gridrl
 from gridrl import GridrlError
-from gridrl.view import palette
+from gridrl.drawing import palette
 from gridrl.worlds.rware.world import Rware
 
 TINY = "gridrl/rware-tiny-4ag-v2"

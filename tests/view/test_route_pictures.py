@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageColor, ImageSequence
 
 import gridrl
+from gridrl.drawing import palette
 from gridrl.maps.frame import Frame
-from gridrl.view import palette
 from gridrl.view.charts.value_map import value_map
 from gridrl.view.frames.film import Film
 from gridrl.view.route_picture import _placement, save_routes

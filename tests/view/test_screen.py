@@ -8,8 +8,8 @@ import pytest
 from PIL import ImageColor
 
 import gridrl
+from gridrl.drawing import palette
 from gridrl.envs.registry import ENTRIES
-from gridrl.view import palette
 from gridrl.view.frames.screen import MOST_TILES, Screen
 
 DISPLAY_SETTINGS = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
@@ -31,7 +31,7 @@ def ring(states):
 
 @pytest.fixture
 def pygame(monkeypatch):
-    from gridrl.view.frames.window import pygame
+    from gridrl.drawing.window import pygame
 
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     yield pygame

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from gridrl.drawing.painter import Picture
 from gridrl.files import FilePath, replacing
-
-Picture = NDArray[np.uint8]  # (height, width, 3)
 
 _MOST_FRAMES, _MOST_PIXELS = 512, 2**27
 _SHORTEST_FRAME_MS, _LAST_FRAME_MS = 20, 1200  # browsers slow down anything under 20 ms

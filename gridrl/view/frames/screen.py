@@ -3,73 +3,37 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from gridrl.checks import fits_in_memory
-from gridrl.errors import GridrlError
-from gridrl.view import palette
-from gridrl.view.frames import graph_painter
-from gridrl.view.frames.film import Picture
-from gridrl.view.frames.grid_painter import GridPainter
-from gridrl.view.frames.port_painter import PortPainter
-from gridrl.view.frames.rware_painter import RwarePainter
-from gridrl.view.labelled_cells import labelled_cells
-from gridrl.worlds.finite.toy_text import Taxi
-from gridrl.worlds.finite.world import FiniteWorld
-from gridrl.worlds.grid.world import GridWorld
-from gridrl.worlds.rware.world import Rware
+from gridrl.drawing import palette
+from gridrl.drawing.painter import Picture
 from gridrl.worlds.world import World
 
 if TYPE_CHECKING:
-    from gridrl.view.frames.window import Window
+    from gridrl.drawing.window import Window
 
 MOST_TILES = 16
 
 _LARGEST_WINDOW, _GAP = (1400, 900), 4
 _PAINTERS_KEPT = 64  # each holds a backdrop, and a batch may have thousands of layouts
-_TAXI_MOVES = 4
-
-
-class Painter(Protocol):
-    """Draws one world. `last_action` is NaN after a reset."""
-
-    def picture(self, state: Any, last_action: float) -> Picture: ...
-
-    def text(self, state: Any, last_action: float) -> str: ...
-
-
-def painter_for(world: World) -> Painter:
-    if world.gymnasium_id is not None:
-        return PortPainter(world)
-    if isinstance(world, GridWorld):
-        return GridPainter.of_grid(world)
-    if isinstance(world, Rware):
-        return RwarePainter(world.plan)
-    if not isinstance(world, FiniteWorld):
-        raise GridrlError(f"gridrl can't draw {world.name}")
-    if (cells := labelled_cells(world)) is not None:
-        return GridPainter.of_cells(world, list(map(tuple, (cells - cells.min(axis=0)).tolist())))
-    if (states := world.model.states) <= graph_painter.MOST_STATES:
-        return graph_painter.GraphPainter(world)
-    columns = math.isqrt(states - 1) + 1
-    return GridPainter.of_cells(world, [divmod(state, columns) for state in range(states)])
 
 
 class Screen:
     def __init__(self, worlds: Sequence[World], render_mode: str) -> None:
         self._worlds, self._mode = worlds, render_mode
-        self._painter_for = functools.lru_cache(_PAINTERS_KEPT)(lambda number: painter_for(worlds[number]))
+        self._painter_for = functools.lru_cache(_PAINTERS_KEPT)(lambda number: worlds[number].painter())
         self._window: Window | None = None
         self._headings: Any = np.nan
 
     def check_display(self) -> "Window":
         """Raise `UnavailableError` if no window can be opened. It appears with the first frame."""
         if self._window is None:
-            from gridrl.view.frames.window import Window
+            from gridrl.drawing.window import Window
 
             self._window = Window(f"gridrl: {self._worlds[0].name}", self._worlds[0].frames_per_second)
         return self._window
@@ -81,9 +45,9 @@ class Screen:
         world_numbers: NDArray[np.int32] | None = None,
     ) -> tuple[Any, ...] | None:
         """A frame for each environment; in human mode None, once the first `MOST_TILES` are in the window."""
-        if isinstance(self._worlds[0], Taxi) and self._mode != "ansi":
-            # The taxi keeps its heading while it picks up or drops off.
-            last_actions = self._headings = np.where(last_actions >= _TAXI_MOVES, self._headings, last_actions)
+        if self._mode != "ansi":
+            keeps_heading = np.isin(last_actions, self._worlds[0].actions_that_keep_heading)
+            last_actions = self._headings = np.where(keeps_heading, self._headings, last_actions)
 
         def frame(env: int) -> Any:
             painter = self._painter_for(0 if world_numbers is None else int(world_numbers[env]))

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.transforms import Transform
 
+from gridrl.drawing import palette
 from gridrl.maps.layout import Layout
 from gridrl.maps.moves import OFFSETS
-from gridrl.view import palette
 
 
 def draw_partitions(axes: Axes, layout: Layout, place: Transform, cell_points: float) -> None:

@@ -9,9 +9,9 @@ from matplotlib.text import Text
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from gridrl.drawing import palette
 from gridrl.maps.layout import Cell, Layout
 from gridrl.text import printable
-from gridrl.view import palette
 
 _SMALLEST_TYPE, _LARGEST_TYPE = 4.5, 8.0  # points
 _LETTER_WIDTH = 0.7  # as a share of the type's size

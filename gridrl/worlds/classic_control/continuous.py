@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import gymnasium as gym
+
 from gridrl.checks import real_number
+from gridrl.drawing.painter import Painter
 from gridrl.errors import GridrlError
 from gridrl.worlds.dynamics import Dynamics
+from gridrl.worlds.port_painter import PortPainter
 from gridrl.worlds.world import World
 
 
@@ -16,6 +20,12 @@ class ContinuousWorld(World):
 
     def dynamics(self) -> Dynamics:
         return self.physics
+
+    def painter(self) -> Painter:
+        return PortPainter(gym.make(self.gymnasium_id).unwrapped, self._pose)
+
+    def _pose(self, original: Any, state: Any, last_action: float | None) -> None:
+        original.state = state
 
 
 def start_range(options: Mapping[str, Any], low: float, high: float) -> dict[str, Any]:

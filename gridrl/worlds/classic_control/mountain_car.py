@@ -71,6 +71,8 @@ class MountainCar(ContinuousWorld):
     gymnasium_id = "MountainCar-v0"
     reset_options = ("low", "high")
     frames_per_second = 30
+    observation_names = ("position", "velocity")
+    action_arrows = ((0, -1), (0, 0), (0, 1))
     physics: MountainCarPhysics
 
     def __init__(self, goal_velocity: float = 0.0, *, max_episode_steps: int | None = 200) -> None:

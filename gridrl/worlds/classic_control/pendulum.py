@@ -100,3 +100,7 @@ class Pendulum(ContinuousWorld):
             start_angle=real_number("x_init", options.get("x_init", self.physics.start_angle), 0),
             start_spin=real_number("y_init", options.get("y_init", self.physics.start_spin), 0),
         )
+
+    def _pose(self, original: Any, state: Any, last_action: float | None) -> None:
+        original.state, most = state, original.max_torque
+        original.last_u = None if last_action is None else np.clip(last_action, -most, most)

@@ -1,5 +1,6 @@
 """Gymnasium's finite environments, with models built from their public `P` tables."""
 
+import copy
 from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property
 from typing import Any
@@ -13,9 +14,13 @@ from gridrl.agents.explorers import EpsilonGreedy
 from gridrl.agents.methods import QLearning
 from gridrl.agents.schedules import Exponential
 from gridrl.checks import one_of, real_number
+from gridrl.drawing.painter import Painter
+from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
+from gridrl.maps.moves import OFFSETS
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.finite.world import FiniteWorld, rows_of
+from gridrl.worlds.port_painter import PortPainter
 
 _IN_TAXI = 4  # the passenger's location once picked up
 
@@ -36,6 +41,13 @@ class ToyTextWorld(FiniteWorld):
     @property
     def reported_probability(self) -> NDArray[np.float64]:
         return self.model.probability
+
+    def painter(self) -> Painter:
+        return PortPainter(copy.copy(self.original), self._pose)
+
+    def _pose(self, original: Any, state: Any, last_action: float | None) -> None:
+        original.s, original.taxi_orientation = int(state) % self.visible_states, 0
+        original.lastaction = None if last_action is None else int(last_action)
 
     def _build_model(self) -> Model:
         return Model.from_outcomes(rows_of(self.original.P), self.original.initial_state_distrib)
@@ -63,6 +75,7 @@ class Taxi(ToyTextWorld):
     """
 
     gymnasium_id = "Taxi-v4"
+    actions_that_keep_heading = (4, 5)
 
     def __init__(
         self,
@@ -140,6 +153,8 @@ class FrozenLake(ToyTextWorld):
         Discrete(6)
     """
 
+    has_map = True
+
     def __init__(
         self,
         desc: Sequence[Any] | None = None,
@@ -162,6 +177,17 @@ class FrozenLake(ToyTextWorld):
             reward_schedule=[real_number("reward_schedule", reward) for reward in reward_schedule],
         )
         self.arguments["desc"] = _lake_rows(self.original.desc)  # pins a random lake
+
+    def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+        from gridrl.worlds.finite.pictures import value_map
+
+        cells, letters = np.argwhere(np.ones(self.original.desc.shape)), self.original.desc.ravel()
+        return value_map(self, values, actions, cells, OFFSETS[3 - actions], letters == b"H", letters == b"G")
+
+    def task_unlike(self, other: Any) -> str:
+        if (shape := self.original.desc.shape) != other.original.desc.shape:
+            return "on a lake of {} x {} cells, and this one has {} x {}".format(*shape, *other.original.desc.shape)
+        return "on another lake" if self.arguments["desc"] != other.arguments["desc"] else ""
 
     def defaults(self) -> Defaults | None:
         if self.model.deterministic:
@@ -187,9 +213,16 @@ class CliffWalking(ToyTextWorld):
     """
 
     gymnasium_id = "CliffWalking-v1"
+    has_map = True
 
     def __init__(self, is_slippery: bool = False, *, max_episode_steps: int | None = None) -> None:
         super().__init__(max_episode_steps, is_slippery=one_of("is_slippery", is_slippery, (False, True)))
+
+    def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+        from gridrl.worlds.finite.pictures import value_map
+
+        cells, goal = np.argwhere(np.ones(self.original.shape)), np.arange(len(values)) == len(values) - 1
+        return value_map(self, values, actions, cells, OFFSETS[actions], ~self.model.reachable & ~goal, goal)
 
 
 def _lake_rows(desc: Any) -> list[str]:

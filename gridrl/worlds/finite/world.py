@@ -12,7 +12,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gridrl.checks import real_number, whole_number
+from gridrl.drawing.painter import Painter
+from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
+from gridrl.worlds.finite.labelled_cells import labelled_cells
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.world import World, time_limit
 
@@ -239,6 +242,20 @@ class FiniteWorld(World):
     def view(self) -> Hashable:
         """What worlds must have in common, beside their size, for one batch to show their states alike."""
         return None
+
+    @property
+    def has_map(self) -> bool:
+        return labelled_cells(self) is not None
+
+    def painter(self) -> Painter:
+        from gridrl.worlds.finite import pictures
+
+        return pictures.painter(self)
+
+    def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+        from gridrl.worlds.finite import pictures
+
+        return pictures.labelled_value_map(self, values, actions)
 
     def place_of(self, state: int) -> Any:
         return int(state) if self.labels is None else self.labels[state]

@@ -53,6 +53,8 @@ class DeliveryTruck(GridWorld):
         [(0, 1), (0, 0), (0, 1), (0, 2), (0, 3)]
     """
 
+    scenery = "town"
+
     def __init__(
         self,
         layout: Layout | None = None,

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csc_array, csgraph, csr_array
 
 from gridrl.checks import fits_in_memory, one_of, real_number, whole_number
+from gridrl.drawing.painter import Painter
+from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import MapError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
@@ -35,7 +37,8 @@ class GridWorld(FiniteWorld):
         distances: by state, the cost of the cheapest route to a goal, without slip; inf where there is none.
     """
 
-    has_routes = True
+    has_routes = has_map = True
+    scenery = "warehouse"  # or "town"
 
     def __init__(
         self,
@@ -151,6 +154,21 @@ class GridWorld(FiniteWorld):
         place = np.arange(features.shape[-1])
         layer = (1 - features) @ (1 << place) if self.stops else features @ (1 + place)
         return np.ravel_multi_index((layer, row, column), (self.moves.layers, *self.layout.shape), mode="clip")
+
+    def painter(self) -> Painter:
+        from gridrl.worlds.grid import pictures
+
+        return pictures.painter(self)
+
+    def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+        from gridrl.worlds.grid import pictures
+
+        return pictures.value_map(self, values, actions)
+
+    def task_unlike(self, other: Any) -> str:
+        if set(self.goals) == set(other.goals):
+            return ""
+        return f"for the goal {', '.join(map(str, self.goals))}, not {', '.join(map(str, other.goals))}"
 
     def model_from(self, starts: NDArray[np.bool_]) -> Model:
         """The model of `self.moves`, whose episodes are as likely to begin in any of `starts`."""

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from gridrl.checks import one_of, whole_number
+from gridrl.drawing.painter import Painter
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.worlds.rware import floor as rware_floor
@@ -138,6 +139,11 @@ class Rware(World):
     def highways(self) -> np.ndarray:
         """By row and column, 1 where no shelf may be set down."""
         return (~self.plan.racks).astype(np.uint8)
+
+    def painter(self) -> Painter:
+        from gridrl.worlds.rware.painter import RwarePainter
+
+        return RwarePainter(self.plan)
 
     def dynamics(self) -> NoReturn:
         raise GridrlError(

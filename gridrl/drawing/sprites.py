@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from PIL import Image, ImageDraw
 
+from gridrl.drawing import palette
 from gridrl.maps.layout import ALL_EXITS
-from gridrl.view import palette
 
 Pen = ImageDraw.ImageDraw
 Sketch = Callable[[Pen], None]  # draws on a square of `SIDE` pixels; what has a front faces up

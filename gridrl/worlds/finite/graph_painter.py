@@ -2,19 +2,19 @@
 
 import functools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.sparse import csgraph, csr_array
 
+from gridrl.drawing import palette
+from gridrl.drawing.painter import Picture
 from gridrl.text import printable
-from gridrl.view import palette
-from gridrl.view.frames.film import Picture
-from gridrl.view.frames.grid_painter import endings
-from gridrl.worlds.finite.graph import Graph
-from gridrl.worlds.finite.world import FiniteWorld
+
+if TYPE_CHECKING:
+    from gridrl.worlds.finite.world import FiniteWorld
 
 MOST_STATES = 32
 
@@ -26,16 +26,13 @@ _ROLES = {palette.GOAL: " (goal)", palette.DANGER: " (end)"}
 class GraphPainter:
     """Points are complex numbers, in oversampled pixels."""
 
-    def __init__(self, world: FiniteWorld) -> None:
+    def __init__(self, world: "FiniteWorld", goals: list[int], hazards: list[int]) -> None:
         model = world.model
         self._names = [printable(world.place_of(state)) for state in range(model.states)]
         self._edges = np.zeros((model.states, model.states), bool)
         self._edges[np.nonzero(model.possible)[0], model.successor[model.possible]] = True
         idle = np.flatnonzero(~model.reachable)
         self._edges[idle, idle] = False  # the model gives a state with no way out a loop
-        goals, hazards = endings(world)
-        if isinstance(world, Graph):
-            goals, hazards = [world.state_of(goal) for goal in world.goals], []
         self._colours = dict.fromkeys(goals, palette.GOAL) | dict.fromkeys(hazards, palette.DANGER)
         # Depth-first order puts most neighbours side by side, so that few arrows cross.
         order = csgraph.depth_first_order(csr_array(self._edges), 0, directed=False, return_predecessors=False)

@@ -1,18 +1,20 @@
 """Whether a user's world, whose states are pairs of numbers, is a map."""
 
 import numbers
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.maps.grids import MAX_CELLS
-from gridrl.worlds.finite.world import FiniteWorld
+
+if TYPE_CHECKING:
+    from gridrl.worlds.finite.world import FiniteWorld
 
 _MOST_CELLS_PER_STATE = 64  # pairs spread more thinly than this are not a map
 
 
-def labelled_cells(world: FiniteWorld) -> NDArray[np.int64] | None:
+def labelled_cells(world: "FiniteWorld") -> NDArray[np.int64] | None:
     """Each state's row and column, or None if the world is no map."""
     if not world.labels or not all(map(_is_cell, world.labels)):
         return None
@@ -21,7 +23,7 @@ def labelled_cells(world: FiniteWorld) -> NDArray[np.int64] | None:
     return cells if compact and _moves_as_on_a_map(world, cells) else None
 
 
-def _moves_as_on_a_map(world: FiniteWorld, cells: NDArray[np.int64]) -> bool:
+def _moves_as_on_a_map(world: "FiniteWorld", cells: NDArray[np.int64]) -> bool:
     """Pairs such as (stock, day) are no cells. On a map most moves are short, and along each axis some are one cell."""
     model = world.model
     states, actions, outcomes = np.nonzero(model.possible & ~model.terminal & model.reachable[:, None, None])

@@ -9,8 +9,8 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 import pygame
 
+from gridrl.drawing.painter import Picture
 from gridrl.errors import UnavailableError
-from gridrl.view.frames.film import Picture
 
 _UNSEEN_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back to these without a word
 

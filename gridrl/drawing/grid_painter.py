@@ -3,19 +3,16 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw
 
+from gridrl.drawing import palette, sprites
+from gridrl.drawing.characters import Characters, as_lines, drawn_exits, floor_characters, mark
+from gridrl.drawing.painter import Picture
 from gridrl.maps.layout import ALL_EXITS, Cell, Layout
-from gridrl.view import palette
-from gridrl.view.frames import sprites
-from gridrl.view.frames.film import Picture
-from gridrl.view.routes.text import Characters, as_lines, drawn_exits, floor_characters, mark
-from gridrl.worlds.finite.world import FiniteWorld
-from gridrl.worlds.grid.truck import DeliveryTruck
-from gridrl.worlds.grid.world import GridWorld
 
 _LARGEST_CELL, _SMALLEST_DETAILED_CELL, _SMALLEST_SPRITE = 48, 6, 20  # pixels
 _LONGEST_SIDE = 1024
@@ -42,30 +39,6 @@ class GridPainter:
         self._layout, self._marks, self._vehicle, self._wall = layout, marks, vehicle, wall
         self._cell_of, self._stops_left, self._heading_of = cell_of, stops_left, heading_of
         self._cell_size = cell_size_for(layout.shape)
-
-    @classmethod
-    def of_grid(cls, world: GridWorld) -> Self:
-        marks: dict[Any, Sequence[Cell]] = {sprites.start: [world.start] if world.start else []}
-        looks = (
-            (sprites.truck, sprites.building) if isinstance(world, DeliveryTruck) else (sprites.robot, sprites.shelf)
-        )
-        return cls(
-            world.layout,
-            marks | {sprites.goal: world.goals},
-            world.place_of,
-            *looks,
-            world.stops_left,
-            world.heading_of,
-        )
-
-    @classmethod
-    def of_cells(cls, world: FiniteWorld, cells: Sequence[Cell]) -> Self:
-        walls = np.ones(np.max(cells, axis=0) + 1, bool)
-        walls[*np.transpose(cells)] = False
-        starts, (goals, hazards) = np.flatnonzero(world.model.start).tolist(), endings(world)
-        marked = {sprites.start: starts if len(starts) == 1 else [], sprites.goal: goals, sprites.hazard: hazards}
-        marks: dict[Any, Sequence[Cell]] = {key: [cells[each] for each in states] for key, states in marked.items()}
-        return cls(Layout(walls), marks, cells.__getitem__)
 
     def picture(self, state: Any, last_action: float) -> Picture:
         frame = self._backdrop.copy()
@@ -103,7 +76,7 @@ class GridPainter:
         height, width = (max(1, round(side * size)) for side in layout.shape)
         if size >= _SMALLEST_DETAILED_CELL:
             tiles = _tiles(self._wall, size)[np.where(layout.walls, ALL_EXITS + 1, drawn_exits(layout))]
-            floor = Image.fromarray(tiles.swapaxes(1, 2).reshape(height, width, 3))
+            floor = Image.fromarray(joined(tiles))
         else:
             colours = np.array([ImageColor.getrgb(palette.FLOOR), ImageColor.getrgb(palette.WALL)], np.uint8)
             floor = Image.fromarray(colours[layout.walls.view(np.uint8)]).resize((width, height), Image.Resampling.BOX)
@@ -135,21 +108,17 @@ def cell_size_for(shape: tuple[int, ...]) -> float:
     return min(int(fitting), _LARGEST_CELL) or fitting
 
 
-def endings(world: FiniteWorld) -> tuple[list[int], list[int]]:
-    """The states in which episodes end and nobody acts: those that pay the most to enter, and the others."""
-    model = world.model
-    ends = model.possible & model.terminal & model.reachable[:, None, None] & ~model.reachable[model.successor]
-    paid = np.full(model.states, -np.inf)
-    np.maximum.at(paid, model.successor[ends], model.reward[ends])
-    final, best = np.isfinite(paid), paid == paid.max()
-    return np.flatnonzero(final & best).tolist(), np.flatnonzero(final & ~best).tolist()
+def tiles_of(sketches: Sequence[sprites.Sketch], size: int) -> NDArray[np.uint8]:
+    """A square picture for each sketch. Index them by a grid of numbers, and give that to `joined`."""
+    return np.stack([np.asarray(sprite_of(sketch, size, 0).convert("RGB")) for sketch in sketches])
+
+
+def joined(tiles: NDArray[np.uint8]) -> Picture:
+    """One picture, from a tile for each row and column."""
+    return tiles.swapaxes(1, 2).reshape(len(tiles) * tiles.shape[2], -1, 3)
 
 
 @functools.lru_cache(16)
 def _tiles(wall: sprites.Sketch, size: int) -> Picture:
     """A free cell for each set of exits, and then the wall."""
-    sketches: list[sprites.Sketch] = [
-        *(functools.partial(sprites.floor, exits) for exits in range(ALL_EXITS + 1)),
-        wall,
-    ]
-    return np.stack([np.asarray(sprites.sprite(sketch, size).convert("RGB")) for sketch in sketches])
+    return tiles_of([*(functools.partial(sprites.floor, exits) for exits in range(ALL_EXITS + 1)), wall], size)

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from gridrl.drawing import palette, sprites
+from gridrl.drawing.characters import as_lines, floor_characters, mark
+from gridrl.drawing.grid_painter import cell_size_for, joined, sprite_of, tiles_of
+from gridrl.drawing.painter import Picture
+from gridrl.drawing.sprites import SIDE, Pen
 from gridrl.maps.layout import Layout
-from gridrl.view import palette
-from gridrl.view.frames import sprites
-from gridrl.view.frames.film import Picture
-from gridrl.view.frames.grid_painter import cell_size_for, sprite_of
-from gridrl.view.frames.sprites import SIDE, Pen
-from gridrl.view.routes.text import as_lines, floor_characters, mark
 from gridrl.worlds.rware.batch import NO_SHELF, REQUESTED
 from gridrl.worlds.rware.floor import Plan
 from gridrl.worlds.rware.rules import EMPTY
@@ -68,7 +67,7 @@ class RwarePainter:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._floor = plan, Layout(plan.walls, exits=plan.exits)
         self._size = max(_LEAST_CELL, int(cell_size_for(plan.racks.shape)) // 2 * 2)  # video encoders need even sides
-        self._tiles = np.stack([np.asarray(sprite_of(tile, self._size, 0).convert("RGB")) for tile in _TILES])
+        self._tiles = tiles_of(_TILES, self._size)
         self._ground = np.where(plan.walls, _WALL, plan.exits)
         self._ground[*np.transpose(plan.stations)] = _STATION
 
@@ -77,7 +76,7 @@ class RwarePainter:
         carried, standing = state["shelves"][cells] * loaded, state["shelves"].copy()
         standing[cells] -= carried
         tiles = self._tiles[np.where(self._plan.racks, _FIRST_RACK + standing, self._ground)]
-        frame = Image.fromarray(tiles.swapaxes(1, 2).reshape(len(tiles) * size, -1, 3))
+        frame = Image.fromarray(joined(tiles))
         for row, column, direction, shelf in zip(*cells, state["direction"], carried, strict=True):
             sprite = sprite_of(_ROBOTS[shelf], size, _DEGREES[direction])
             frame.paste(sprite, (int(column) * size, int(row) * size), sprite)

@@ -1,0 +1,1 @@
+"""What worlds and views draw with: colours, sprites, characters and the window."""
