@@ -37,7 +37,7 @@ class Looked(NamedTuple):
         return self.world.reset(state, random)
 
     def step(self, state: State, action: np.uint64, random: Random) -> tuple[State, float, bool]:
-        return self.world.step_to(state, action)
+        return self.world.step_to(state, action, random)
 
     def observe(self, state: State) -> State:
         return state

@@ -61,7 +61,7 @@ class ReportingWorld(NamedTuple):
     def step(self, state: State, action: Any, random: Random) -> tuple[State, float, bool]:
         table = self.table
         found = table.outcome((state[0], _ONLY), action, random)
-        return (table.successor[found], self.reported[found]), table.reward[found], table.terminal[found]
+        return (table.successor[found], self.reported[found]), table.sample_reward(found, random), table.terminal[found]
 
     def observe(self, state: State) -> State:
         return (state[0],)

@@ -23,6 +23,7 @@ class Model:
     """The first four arrays are `(states, actions, outcomes)`; unused outcomes have probability 0.
 
     An illegal action still has an outcome, for environments: agents and the planner never take it.
+    With a `reward_deviation`, a number or an array by outcome, rewards are Gaussian and `reward` holds their means.
     Kernels check no bounds, so the arrays are checked here and are read-only from then on.
     """
 
@@ -32,9 +33,11 @@ class Model:
     terminal: NDArray[np.bool_]
     legal: NDArray[np.bool_]  # (states, actions)
     start: NDArray[np.float64]  # (states,), the chance of starting in each
+    reward_deviation: Any = None  # kept as an array by outcome, or as None if every reward is exact
 
     def __post_init__(self) -> None:
         arrays, shape = {field.name: getattr(self, field.name) for field in fields(self)}, self.successor.shape
+        object.__setattr__(self, "reward_deviation", _deviations(arrays.pop("reward_deviation"), shape))
         expected = [("f", shape), ("i", shape), ("f", shape), ("b", shape), ("b", shape[:2]), ("f", shape[:1])]
         if len(shape) != 3 or 0 in shape or [(each.dtype.kind, each.shape) for each in arrays.values()] != expected:
             raise GridrlError("the model's arrays don't fit together")
@@ -60,7 +63,8 @@ class Model:
 
     @property
     def deterministic(self) -> bool:
-        return self.successor.shape[2] == 1
+        """Whether one sample says all that there is to know about an action."""
+        return self.successor.shape[2] == 1 and self.reward_deviation is None
 
     @cached_property
     def possible(self) -> NDArray[np.bool_]:
@@ -131,6 +135,16 @@ def _locked(array: NDArray[Any]) -> NDArray[Any]:
         array = array.copy()
     array.flags.writeable = False
     return array.view()
+
+
+def _deviations(given: Any, shape: tuple[int, ...]) -> NDArray[np.float64] | None:
+    if given is None:
+        return None
+    deviations = np.asarray(given)
+    fits = deviations.dtype.kind in "iuf" and deviations.shape in ((), shape)
+    if not fits or not 0 <= deviations.min() <= deviations.max() <= _LARGEST_REWARD:
+        raise GridrlError(f"reward_deviation must be a number of 0 or more, or an array of such with shape {shape}")
+    return _locked(np.full(shape, deviations, np.float64)) if deviations.any() else None
 
 
 def spread(graph: csr_array, sources: Any) -> NDArray[np.int64]:

@@ -25,7 +25,14 @@ from gridrl.worlds.world import World
 State = tuple[np.int32, np.float64, np.int32]  # as in `lookups`
 
 _OUTCOME = np.dtype(
-    [("probability", "f8"), ("reported", "f8"), ("reward", "f8"), ("distance", "i4"), ("terminal", "?")]
+    [
+        ("probability", "f8"),
+        ("reported", "f8"),
+        ("reward", "f8"),
+        ("noise", "f4"),
+        ("distance", "i4"),
+        ("terminal", "?"),
+    ]
 )
 _STATES_AT_ONCE = 2**14
 _WORLDS_KEPT = 64
@@ -56,7 +63,7 @@ class Pool(NamedTuple):
         table, kind = self.by_kind, self.kinds[index(np.int64(state[2]) * self.states + state[0])]
         found = table.outcome((np.int32(kind), np.int32(0)), action, random)
         after = np.int32(state[0] + table.successor[found])
-        return (after, self.reported[found], state[2]), table.reward[found], table.terminal[found]
+        return (after, self.reported[found], state[2]), table.sample_reward(found, random), table.terminal[found]
 
     def observe(self, state: State) -> tuple[np.int32]:
         return (state[0],)
@@ -95,9 +102,9 @@ class PoolBuilder:
         longest = max(map(len, self._numbers))  # the padding reads as outcomes that never happen
         rows = np.frombuffer(b"".join(kind.ljust(longest, b"\0") for kind in self._numbers), _OUTCOME)
         rows = rows.reshape(len(self._numbers), -1, self._actions).swapaxes(1, 2)
-        probability, reported, reward, distance, terminal = (rows[name].copy() for name in _OUTCOME.names or ())
+        probability, reported, reward, noise, distance, terminal = (rows[name].copy() for name in _OUTCOME.names or ())
         legal, start = np.ones(rows.shape[:2], bool), np.eye(1, len(rows))[0]
-        by_kind = table_of(Model(probability, np.zeros_like(distance), reward, terminal, legal, start))
+        by_kind = table_of(Model(probability, np.zeros_like(distance), reward, terminal, legal, start, noise))
         return Pool(
             by_kind._replace(successor=distance.ravel()),
             reported.ravel(),
@@ -122,6 +129,8 @@ def _kinds_as_bytes(model: Model, reported: NDArray[np.float64] | None, states: 
     outcomes["probability"], outcomes["reward"] = model.probability[states], model.reward[states]
     outcomes["distance"] = successor - np.arange(states.start, states.start + len(rows), dtype=np.int32)[:, None, None]
     outcomes["terminal"] = model.terminal[states]
+    if model.reward_deviation is not None:
+        outcomes["noise"] = model.reward_deviation[states]
     if reported is not None:
         outcomes["reported"] = reported[states]
     return np.frombuffer(rows, f"V{rows[0].nbytes}").tolist()

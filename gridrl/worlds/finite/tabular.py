@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.compile.columns import Fixed, fixed, size
-from gridrl.compile.draws import Random
+from gridrl.compile.draws import Random, random_at
 from gridrl.compile.jit import compiled, index
 from gridrl.errors import GridrlError
 from gridrl.worlds.finite.model import Model
@@ -36,6 +36,23 @@ class Starts(NamedTuple):
 
 
 @compiled
+class NoNoise(NamedTuple):
+    unused: Fixed = ()
+
+    def added_to(self, reward: float, found: np.uint64, random: Random) -> float:
+        return reward
+
+
+@compiled
+class GaussianNoise(NamedTuple):
+    deviation: NDArray[np.float64]  # by outcome
+
+    def added_to(self, reward: float, found: np.uint64, random: Random) -> float:
+        """A finite world's step has one random word, which the outcome may have used, so it only seeds this draw."""
+        return random_at((random.word(), np.uint32(0)), 0).normal(reward, self.deviation[found])
+
+
+@compiled
 class Tabular(NamedTuple):
     """The first four arrays are `(worlds, states, actions, outcomes)`, flattened."""
 
@@ -47,6 +64,7 @@ class Tabular(NamedTuple):
     states: int
     actions: int
     outcomes: Fixed | int
+    noise: NoNoise | GaussianNoise
 
     def blank(self) -> State:
         return np.int32(0), np.int32(0)
@@ -67,10 +85,14 @@ class Tabular(NamedTuple):
         return found
 
     def step(self, state: State, action: Any, random: Random) -> tuple[State, float, bool]:
-        return self.step_to(state, self.outcome(state, action, random))
+        return self.step_to(state, self.outcome(state, action, random), random)
 
-    def step_to(self, state: tuple[Any, ...], found: np.uint64) -> tuple[Any, float, bool]:
-        return (self.successor[found],) + state[1:], self.reward[found], self.terminal[found]  # noqa: RUF005
+    def sample_reward(self, found: np.uint64, random: Random) -> float:
+        return self.noise.added_to(self.reward[found], found, random)
+
+    def step_to(self, state: tuple[Any, ...], found: np.uint64, random: Random) -> tuple[Any, float, bool]:
+        reward = self.sample_reward(found, random)
+        return (self.successor[found],) + state[1:], reward, self.terminal[found]  # noqa: RUF005
 
     def observe(self, state: State) -> tuple[np.int32]:
         return (state[0],)
@@ -103,7 +125,15 @@ def tabulate(models: Sequence[Model], starts: Sequence[NDArray[np.float64]] | No
         states,
         actions,
         fixed(width) if width <= _MOST_UNROLLED_OUTCOMES else width,
+        _noise(models, width),
     )
+
+
+def _noise(models: Sequence[Model], width: int) -> NoNoise | GaussianNoise:
+    if all(model.reward_deviation is None for model in models):
+        return NoNoise()
+    each = [0 * model.reward if model.reward_deviation is None else model.reward_deviation for model in models]
+    return GaussianNoise(end_to_end(each, width).copy())  # writable, as a pickled copy's is
 
 
 def end_to_end(arrays: Sequence[NDArray[Any]], width: int) -> NDArray[Any]:
