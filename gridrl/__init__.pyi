@@ -57,8 +57,12 @@ from .training.train import train as train
 from .worlds.classic_control.cartpole import CartPole as CartPole
 from .worlds.classic_control.mountain_car import MountainCar as MountainCar
 from .worlds.classic_control.pendulum import Pendulum as Pendulum
+from .worlds.finite.bandit import Bandit as Bandit
+from .worlds.finite.blackjack import Blackjack as Blackjack
+from .worlds.finite.deep_sea import DeepSea as DeepSea
 from .worlds.finite.graph import Graph as Graph
 from .worlds.finite.graph import Rooms as Rooms
+from .worlds.finite.river_swim import RiverSwim as RiverSwim
 from .worlds.finite.toy_text import CliffWalking as CliffWalking
 from .worlds.finite.toy_text import FrozenLake as FrozenLake
 from .worlds.finite.toy_text import Taxi as Taxi
