@@ -14,20 +14,23 @@ from numpy.typing import ArrayLike, NDArray
 from gridrl.checks import real_number
 from gridrl.errors import MapError
 from gridrl.files import FilePath
-from gridrl.maps import clearance, obstruction, write
+from gridrl.maps import write
 from gridrl.maps.frame import Frame
 from gridrl.maps.grids import Cell as Cell
 from gridrl.maps.grids import as_codes, as_sides, on_both_sides
 from gridrl.maps.grids import as_costs as as_costs
 from gridrl.maps.grids import check_size as check_size
-from gridrl.maps.places import NO_PLACES, Places, cells_around, cells_beside
+from gridrl.maps.places.faces import cells_around, cells_beside
+from gridrl.maps.places.names import Places
+from gridrl.maps.record import LayoutRecord
+from gridrl.maps.room import clearance, obstruction
 from gridrl.maps.source import quoted
 
 ALL_EXITS = 0b1111
 _LARGEST_SHARED = 2**16  # cells
 
 
-class Layout:
+class Layout(LayoutRecord):
     """A rectangular floor plan. Cells are `(row, column)`, from the top left.
 
     Args:
@@ -55,17 +58,6 @@ class Layout:
         ((0, 0), (0, 1))
     """
 
-    # Most layouts have none of these, and a pool may hold 100,000 layouts.
-    places: Places = NO_PLACES
-    labels: Places = NO_PLACES
-    costs: NDArray[np.float64] | None = None
-    partitions: NDArray[np.uint8] | None = None
-    scale: float | None = None
-    radius: float = 0.0
-    blocked: tuple[Cell | str, ...] = ()
-    _anchors: Places = NO_PLACES  # the cells that `places` was given
-    _plan: "Layout | None" = None
-
     def __init__(
         self,
         walls: ArrayLike,
@@ -84,7 +76,7 @@ class Layout:
         notes: Iterable[str] = (),
         hint: str = "",
     ) -> None:
-        self.walls: NDArray[np.bool_] = as_codes("walls", walls, highest=1).astype(bool, order="C")
+        self.walls = as_codes("walls", walls, highest=1).astype(bool, order="C")
         self.exits = (_shared_exits if self.walls.size <= _LARGEST_SHARED else _open_exits)(self.shape)
         if exits is not None:
             self.exits = np.where(self.walls, self.exits, as_sides("exits", exits, self.shape))
@@ -121,37 +113,6 @@ class Layout:
         """In reading order, which is the only order that a drawn plan can keep."""
         cells = [*several] if one is None else [one, *several]
         return tuple(sorted({self.free_cell(role, cell) for cell in cells}))
-
-    @property
-    def start(self) -> Cell | None:
-        return self.starts[0] if self.starts else None
-
-    @property
-    def goal(self) -> Cell | None:
-        return self.goals[0] if self.goals else None
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        rows, columns = self.walls.shape
-        return rows, columns
-
-    @property
-    def unit(self) -> str:
-        """Of a radius, and of the lengths that commands print."""
-        return "m" if self.scale else "cells"
-
-    @property
-    def plan(self) -> "Layout":
-        """The layout as it was drawn, before `block` and `inflate`."""
-        return self._plan or self
-
-    @property
-    def obstacles(self) -> NDArray[np.bool_]:
-        """The plan's walls and the blocked cells, without the margin that `inflate` adds."""
-        walls = self.plan.walls.copy()
-        for each in self.blocked:
-            walls[self.plan.places[each] if isinstance(each, str) else each] = True
-        return walls
 
     def free_cell(self, role: str, cell: Any) -> Cell:
         """A cell or a place's name as a pair of ints, or an error that says why it can't serve as the `role`."""
@@ -243,16 +204,6 @@ class Layout:
         layout.places = Places(places)
         return layout
 
-    def state(self, cell: Cell) -> int:
-        return cell[0] * self.shape[1] + cell[1]
-
-    def cell(self, state: int) -> Cell:
-        return divmod(int(state), self.shape[1])
-
-    def describe(self, cell: Cell) -> str:
-        """The cell as messages name it: by its position in metres, if the map has a frame."""
-        return "({:g}, {:g}) m".format(*self.frame.position(cell)) if self.frame else str(cell)
-
     def to_text(self) -> str:
         """The walls, arrows and marks as text that `parse_map` reads back, with commas if a cell needs several."""
         return write.as_text(self)
@@ -279,32 +230,6 @@ class Layout:
         except (LookupError, TypeError, ValueError) as error:
             cause = f"it has no {error}" if type(error) is KeyError else error
             raise MapError(f"this is not a saved layout: {cause}") from None
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Layout":
-        """A layout never changes, and each of Gymnasium's wrappers would copy a whole pool along with its spec."""
-        return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        for array in (self.walls, self.exits, self.partitions, self.costs):
-            if array is not None:
-                array.flags.writeable = False  # copies come back writeable
-
-    def __eq__(self, other: object) -> bool:
-        plain = operator.attrgetter("starts", "goals", "frame", "scale", "places", "labels")
-        return (
-            isinstance(other, Layout)
-            and all(
-                np.array_equal(getattr(self, name), getattr(other, name))
-                for name in ("walls", "exits", "partitions", "costs")
-            )
-            and plain(self) == plain(other)
-        )
-
-    def __repr__(self) -> str:
-        rows, columns = self.shape
-        size = f" of {self.scale:g} m" if self.scale else ""
-        return f"<Layout of {rows} x {columns} cells{size}, {np.count_nonzero(~self.walls):,} free>"
 
 
 def _open_exits(shape: tuple[int, int]) -> NDArray[np.uint8]:

@@ -10,7 +10,7 @@ from gridrl.checks import real_number
 from gridrl.errors import MapError
 from gridrl.maps.grids import Cell, check_size
 from gridrl.maps.layout import ALL_EXITS, Layout
-from gridrl.maps.places import cells_around
+from gridrl.maps.places.faces import cells_around
 from gridrl.maps.source import quoted
 
 _ROUNDING = 1e-4  # in pixels; ROS keeps the resolution in single precision

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,8 @@ from gridrl.errors import MapError
 from gridrl.files import FilePath, replacing
 from gridrl.maps.frame import Frame
 from gridrl.maps.legend.entries import ARROWS, GOAL, START, WALL
+from gridrl.maps.record import LayoutRecord
 from gridrl.maps.source import quoted
-
-if TYPE_CHECKING:
-    from gridrl.maps.layout import Layout
 
 _SEPARATORS = {".txt": "", ".csv": ",", ".tsv": "\t"}
 _WALL_LETTERS, _EXIT_LETTERS = ".#", "0123456789abcdef"
@@ -29,7 +27,7 @@ def drawn(grid: NDArray[np.bool_] | NDArray[np.uint8], characters: str) -> list[
     return [row.tobytes().decode() for row in letters]
 
 
-def as_text(layout: "Layout", separator: str = "") -> str:
+def as_text(layout: LayoutRecord, separator: str = "") -> str:
     exits = np.where(layout.walls, np.uint8(ARROWS), layout.exits)
     if (exits == 0).any():
         cell = layout.cell(int(np.argmin(exits)))
@@ -45,12 +43,12 @@ def as_text(layout: "Layout", separator: str = "") -> str:
     return "".join(separator.join(map(_SYMBOLS.__getitem__, row.tobytes())) + "\n" for row in meanings)
 
 
-def as_movingai(layout: "Layout") -> str:
+def as_movingai(layout: LayoutRecord) -> str:
     rows, columns = layout.shape
     return "\n".join(["type octile", f"height {rows}", f"width {columns}", "map", *drawn(layout.walls, ".@"), ""])
 
 
-def as_dict(layout: "Layout") -> dict[str, Any]:
+def as_dict(layout: LayoutRecord) -> dict[str, Any]:
     """Keys after "hint" appear only where they say something."""
     frame, plan = layout.frame, layout.plan
     saved: dict[str, Any] = {
@@ -103,7 +101,7 @@ def _undrawn(rows: list[str], characters: str) -> NDArray[np.uint8]:
     return np.frombuffer(values, np.uint8).reshape(len(rows), -1)
 
 
-def save_layout(layout: "Layout", path: FilePath) -> None:
+def save_layout(layout: LayoutRecord, path: FilePath) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".json":
         text = json.dumps(as_dict(layout))
@@ -116,7 +114,7 @@ def save_layout(layout: "Layout", path: FilePath) -> None:
         draft.write_bytes(text.encode())
 
 
-def _refuse_loss(layout: "Layout", suffix: str) -> None:
+def _refuse_loss(layout: LayoutRecord, suffix: str) -> None:
     extras: dict[str, object] = {
         "position in metres" if layout.frame else "scale": layout.scale,
         "places": layout.places,

@@ -43,7 +43,7 @@ def distances(
     """Learn the distance from each place to each other. Exits with 1 if some pair has no route."""
     from gridrl.cli.route.places import Spot, listed, typed
     from gridrl.cli.route.report import announce
-    from gridrl.maps.obstruction import at_end
+    from gridrl.maps.room.obstruction import at_end
     from gridrl.routing.router import Router, Target
     from gridrl.storage.tables import write_rows
     from gridrl.worlds.grid.warehouse import CLASSIC_FLOOR

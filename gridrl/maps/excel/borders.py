@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gridrl.maps.grids import Cell, cells_of
 from gridrl.maps.legend.entries import Legend
 from gridrl.maps.legend.refusal import Doubt
-from gridrl.maps.read.table import THICK, THIN
+from gridrl.maps.table import THICK, THIN
 
 NAMES = {THIN: "thin-border", THICK: "thick-border"}
 

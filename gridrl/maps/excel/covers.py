@@ -12,7 +12,7 @@ import numpy as np
 from openpyxl.worksheet.cell_range import MultiCellRange
 from openpyxl.xml.functions import fromstring
 
-from gridrl.maps.read.table import Box, Cover, address
+from gridrl.maps.table import Box, Cover, address
 
 _EMU_PER_POINT, _EMU_PER_CHARACTER = 12_700, 7 * 9_525  # drawings are measured in English Metric Units
 _OWN = "@"  # in a rule's formula, the cell that it is applied to

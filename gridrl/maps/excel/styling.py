@@ -12,7 +12,7 @@ from openpyxl.xml.functions import fromstring
 
 from gridrl.errors import MapError
 from gridrl.maps.legend.colours import code_of
-from gridrl.maps.read.table import THICK, THIN, Box
+from gridrl.maps.table import THICK, THIN, Box
 
 _THEME_ORDER = ("lt1", "dk1", "lt2", "dk2", *(f"accent{number}" for number in range(1, 7)), "hlink", "folHlink")
 _BLACK, _WHITE = (0, 0, 0), (255, 255, 255)

@@ -11,8 +11,8 @@ import numpy as np
 from gridrl.maps.legend.colours import families_of, rgb_of, roles_of
 from gridrl.maps.legend.entries import FREE, START, UNKNOWN, WALL, Legend, cost_of, meaning_of, plain
 from gridrl.maps.legend.refusal import Doubt, entry_for, series_of, sounds_like_floor
-from gridrl.maps.read.table import Content
 from gridrl.maps.source import quoted
+from gridrl.maps.table import Content
 
 _TINT_ROUNDING = 2  # programs differ by this much on a theme colour's code
 

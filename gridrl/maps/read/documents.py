@@ -11,9 +11,9 @@ from gridrl.maps.grids import check_size
 from gridrl.maps.layout import Layout
 from gridrl.maps.legend.entries import Legend
 from gridrl.maps.read.plan import read_table
-from gridrl.maps.read.table import Box, Table, check_area, check_variety
 from gridrl.maps.read.text import parse_text
 from gridrl.maps.source import check_file, chosen, quoted, read_text
+from gridrl.maps.table import Box, Table, check_area, check_variety
 
 
 def read_array(path: Path, legend: Legend, box: Box | None) -> Layout:

@@ -9,10 +9,10 @@ from gridrl.files import FilePath
 from gridrl.maps.layout import Layout
 from gridrl.maps.legend.entries import Legend, LegendLike
 from gridrl.maps.read import documents, movingai
-from gridrl.maps.read.table import Box
 from gridrl.maps.read.text import parse_text
 from gridrl.maps.scale import Coarsening, scaled
 from gridrl.maps.source import naming, quoted, read_text
+from gridrl.maps.table import Box
 
 YAML_SUFFIXES = (".yaml", ".yml")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -86,7 +86,7 @@ def _read(file: Path, legend: Legend, box: Box | None, sheet: str | None) -> Lay
     if suffix in _REMEDIES:
         raise MapError(f"a {suffix} file can't be read as a map; {_REMEDIES[suffix]}")
     if suffix in WORKBOOK_SUFFIXES:
-        from gridrl.maps.excel.workbook import read_workbook
+        from gridrl.maps.read.sheets import read_workbook
 
         return read_workbook(file, legend, box, sheet)
     if suffix == ".json":

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gridrl.errors import MapError
 from gridrl.maps.legend.entries import FREE, UNKNOWN, WALL, WORD, Legend, plain
-from gridrl.maps.read.table import THICK, Box, Content, Table
 from gridrl.maps.source import counted, quoted
+from gridrl.maps.table import THICK, Box, Content, Table
 
 _LONG_COUNT = 5  # 0,1,2,3 could be floor, wall, start and goal; a longer count is a ruler
 _LARGEST_KEY, _WIDEST_SAMPLE = 400, 3  # cells; a longer run beside a word is a wall of the plan

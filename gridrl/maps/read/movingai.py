@@ -6,8 +6,8 @@ import numpy as np
 
 from gridrl.errors import MapError
 from gridrl.maps.layout import Layout, check_size
-from gridrl.maps.read.table import Box
 from gridrl.maps.source import counted, quoted, split_lines
+from gridrl.maps.table import Box
 
 _PASSABLE, _BLOCKED, _WATER = ".GSE", "@OT", "W"
 _STRANGER = re.compile(f"[^{_PASSABLE}{_BLOCKED}{_WATER}]")

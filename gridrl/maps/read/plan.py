@@ -13,8 +13,8 @@ from gridrl.maps.legend.entries import ARROWS, FREE, GOAL, START, UNKNOWN, WALL,
 from gridrl.maps.legend.meanings import Meanings
 from gridrl.maps.legend.refusal import Doubt, refusal
 from gridrl.maps.read.margins import Margins, check_rows
-from gridrl.maps.read.table import Box, Content, Cover, Table
 from gridrl.maps.source import counted, quoted
+from gridrl.maps.table import Box, Content, Cover, Table
 
 _COVERS = {
     "shape": "a shape or picture",

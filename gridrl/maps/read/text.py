@@ -9,8 +9,8 @@ from gridrl.maps.layout import Layout
 from gridrl.maps.legend.entries import FREE, GOAL, START, UNKNOWN, WALL, Legend, plain
 from gridrl.maps.read.margins import UNDERLINE, are_series, has_word
 from gridrl.maps.read.plan import read_table
-from gridrl.maps.read.table import Box, Table, check_area
 from gridrl.maps.source import split_lines
+from gridrl.maps.table import Box, Table, check_area
 
 _SEPARATORS = "\t;,|"  # the comma follows the two that are used where it is the decimal mark
 _SPACES = (

@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from gridrl.maps.clearance import clearance_at, closed_on_route, tightest_cell
 from gridrl.maps.grids import Cell
+from gridrl.maps.record import LayoutRecord
+from gridrl.maps.room.clearance import clearance_at, closed_on_route, tightest_cell
 from gridrl.maps.source import quoted
-
-if TYPE_CHECKING:
-    from gridrl.maps.layout import Layout
 
 _NEAR = 3  # cells, beyond the vehicle's radius
 
 
-def at_end(layout: "Layout", role: str, name: str | None, cell: Cell) -> str:
+def at_end(layout: LayoutRecord, role: str, name: str | None, cell: Cell) -> str:
     """Why the closed `cell` can't be the start, the goal or a stop."""
     if layout.plan.walls[cell]:
         return f"the {role} {cell} is on a wall"
@@ -22,7 +19,7 @@ def at_end(layout: "Layout", role: str, name: str | None, cell: Cell) -> str:
     return f"{end} is blocked" if layout.obstacles[cell] else f"{end} is too tight: {_room(layout, cell)}"
 
 
-def on_route(layout: "Layout", start: Cell, goals: Sequence[Cell]) -> str:
+def on_route(layout: LayoutRecord, start: Cell, goals: Sequence[Cell]) -> str:
     """What `block` or `inflate` put between `start` and `goals`, or "" if the plan has no route either."""
     plan, obstacles = layout.plan, layout.obstacles
     blocked = closed_on_route(plan, plan.walls, obstacles, start, goals)
@@ -34,14 +31,14 @@ def on_route(layout: "Layout", start: Cell, goals: Sequence[Cell]) -> str:
     return "" if tight is None else f"The aisle at {_landmark(layout, tight)} is too tight: {_room(layout, tight)}"
 
 
-def _room(layout: "Layout", cell: Cell) -> str:
+def _room(layout: LayoutRecord, cell: Cell) -> str:
     room = clearance_at(layout.obstacles, cell, layout.partitions) * (layout.scale or 1)
     digits = 10.0 ** (2 - math.floor(math.log10(room)))
     fits = math.floor(room * digits + 1e-6) / digits  # rounded down, so that it does fit
     return f"it has room for a radius of {fits:g} {layout.unit}, and the vehicle's is {layout.radius:g}"
 
 
-def _landmark(layout: "Layout", cell: Cell) -> str:
+def _landmark(layout: LayoutRecord, cell: Cell) -> str:
     distance, name = min(((math.dist(cell, at), name) for name, at in layout.labels.items()), default=(math.inf, ""))
     is_near = distance <= _NEAR + layout.radius / (layout.scale or 1)
     return layout.describe(cell) + (f", near {quoted(name)}," if is_near else "")

@@ -7,15 +7,13 @@ centre, so a route of cells that fit is clear all the way.
 import bisect
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.maps.grids import Cell
-
-if TYPE_CHECKING:
-    from gridrl.maps.layout import Layout
+from gridrl.maps.record import LayoutRecord
+from gridrl.maps.room.steps import successors
 
 _ROUNDING = 1e-6  # a vehicle that exactly fits does fit, though 0.15 / 0.1 is not exactly 1.5
 
@@ -60,7 +58,7 @@ def _from_partitions(partitions: NDArray[np.uint8] | None, shape: tuple[int, ...
 
 
 def tightest_cell(
-    plan: "Layout", walls: NDArray[np.bool_], radius: float, start: Cell, goals: Sequence[Cell]
+    plan: LayoutRecord, walls: NDArray[np.bool_], radius: float, start: Cell, goals: Sequence[Cell]
 ) -> Cell | None:
     """The tightest cell on the roomiest route, where none has room for `radius`. None if `walls` leave no route."""
     steps = np.maximum(np.arange(math.ceil(min(radius, max(walls.shape))) + 1) - 0.5, 0)
@@ -80,16 +78,15 @@ def tightest_cell(
 
 
 def closed_on_route(
-    plan: "Layout", walls: NDArray[np.bool_], closed: NDArray[np.bool_], start: Cell, goals: Sequence[Cell]
+    plan: LayoutRecord, walls: NDArray[np.bool_], closed: NDArray[np.bool_], start: Cell, goals: Sequence[Cell]
 ) -> list[Cell] | None:
     """The fewest `closed` cells that a route between `walls` must cross, in order. None if there is no route."""
-    from scipy.sparse.csgraph import dijkstra
+    from scipy.sparse import csgraph, csr_array
 
-    from gridrl.maps.moves import moves_on
-
-    graph = moves_on(type(plan)(walls, exits=plan.exits)).graph()
-    graph.data = 1.0 + closed.ravel()[graph.indices] * float(walls.size)
-    distances, previous = dijkstra(graph, indices=plan.state(start), return_predecessors=True)
+    after = successors(walls, plan.exits, 4)[0].ravel()
+    costs = 1.0 + closed.ravel()[after] * float(walls.size)
+    graph = csr_array((costs, after, np.arange(0, after.size + 1, 4, dtype=np.int32)), (walls.size, walls.size))
+    distances, previous = csgraph.dijkstra(graph, indices=plan.state(start), return_predecessors=True)
     state = min(map(plan.state, goals), key=distances.__getitem__)
     if math.isinf(distances[state]):
         return None

@@ -1,0 +1,1 @@
+"""Pick lists: the places in a CSV file or a workbook, and the orders that they belong to."""

@@ -1,0 +1,1 @@
+"""Named places, and the cell at which a vehicle stops for each."""
