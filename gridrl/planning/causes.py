@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.planning.chain import Mask
-from gridrl.planning.optimum import PAYING_CYCLE, Optimum
+from gridrl.planning.solvers.chain import Mask
+from gridrl.planning.solvers.policy_iteration import POSITIVE_CYCLE, Optimum
 from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
 
@@ -34,15 +34,15 @@ def cause_of(
         by_distance: whether right means on a shortest route.
         crashes: the moves that end the episode in a collision, if any can.
     """
-    process, gamma = aimed_at.process, aimed_at.gamma
+    mdp, gamma = aimed_at.mdp, aimed_at.gamma
     if aimed_at.failure or aimed_at.unbounded:
-        return aimed_at.failure or PAYING_CYCLE
+        return aimed_at.failure or POSITIVE_CYCLE
     if not np.isfinite(aimed_at.values[wrong]).all():
         return "with gamma=1, episodes that can't be sure to end have no finite value; use a gamma below 1"
 
-    q, exact = table[wrong], process.table(aimed_at.q, -np.inf)[wrong]
+    q, exact = table[wrong], mdp.table(aimed_at.q, -np.inf)[wrong]
     chosen = (q == q.max(axis=1, keepdims=True)) & world.model.legal[wrong]
-    mistaken, regret = chosen & ~right[wrong], process.table(aimed_at.regret, np.inf)[wrong]
+    mistaken, regret = chosen & ~right[wrong], mdp.table(aimed_at.regret, np.inf)[wrong]
     with np.errstate(invalid="ignore"):
         distance = np.where(np.isfinite(exact), np.abs(q - exact), 0)
     off = distance.max(axis=1, where=chosen | (regret == 0), initial=0)
@@ -62,14 +62,14 @@ def cause_of(
     if _mostly(blurred):
         if by_distance and 0 < gamma < 1 - _FLOAT32_RESOLUTION:
             flat = math.log(_FLOAT32_RESOLUTION / (1 - gamma), gamma)
-            if _mostly(process.hops_to_end(process.rows_in(right))[wrong] > flat / 2):
+            if _mostly(mdp.steps_to_end(mdp.rows_in(right))[wrong] > flat / 2):
                 return f"with gamma={gamma:g}, float32 values go flat about {flat:.0f} moves from the goal; use gamma=1"
         return f"{settings}, better and worse actions have the same value in float32"
-    if (limit := world.max_episode_steps) and limit < process.states:
+    if (limit := world.max_episode_steps) and limit < mdp.states:
         untouched = (chosen == world.model.legal[wrong]).all(axis=1)
-        if _mostly(untouched & (spread(process.graph(process.legal), process.start > 0)[wrong] >= limit)):
+        if _mostly(untouched & (spread(mdp.graph(mdp.legal), mdp.start > 0)[wrong] >= limit)):
             return f"max_episode_steps={limit} ends episodes before they can get that far"
-    step_size = "another step size" if process.deterministic else "a smaller step size if it has one"
+    step_size = "another step size" if mdp.deterministic else "a smaller step size if it has one"
     return (
         f"its values there are up to {off.max(initial=0):.3g} from the exact ones; "
         f"try more training, other exploration or start values, or {step_size}"

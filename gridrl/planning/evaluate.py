@@ -30,10 +30,10 @@ class Evaluation:
 
     def __init__(self, world: FiniteWorld, chances: NDArray[np.float64], gamma: float) -> None:
         self.gamma, self._world, self._scorer = gamma, world, scorer_of(world)
-        process, (states, actions) = self._scorer.process, np.nonzero(chances)
-        entries = chances[states, actions], (states.astype(np.int32), process.row_of[states, actions])
-        self._weights = sparse.csr_array(entries, shape=(process.states, process.stop + 1))
-        self._chain = process.mixed_chain(self._weights)
+        mdp, (states, actions) = self._scorer.mdp, np.nonzero(chances)
+        entries = chances[states, actions], (states.astype(np.int32), mdp.row_of[states, actions])
+        self._weights = sparse.csr_array(entries, shape=(mdp.states, mdp.stop + 1))
+        self._chain = mdp.mixed_chain(self._weights)
 
     @cached_property
     def values(self) -> NDArray[np.float64]:

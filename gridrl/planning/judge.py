@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from gridrl.errors import GridrlError
 from gridrl.planning import causes, routes
-from gridrl.planning.optimum import Optimum, optimise
-from gridrl.planning.process import Process
 from gridrl.planning.routes import Drive, Route
 from gridrl.planning.scoring import Scorer, scorer_of
+from gridrl.planning.solvers.policy_iteration import Optimum, optimise
+from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
-from gridrl.worlds.grid.world import GridWorld
 
 Mask = NDArray[np.bool_]
 Table = NDArray[np.floating]
@@ -57,9 +56,9 @@ class Judge:
     def __init__(self, world: FiniteWorld, gamma: float, solved: Optimum | None = None) -> None:
         self.world, self.gamma, self._solved = world, gamma, solved
         self._starts = world.model.start > 0
-        self._grid = grid = world if isinstance(world, GridWorld) else None
+        self._grid = grid = world.navigation
         self._planner = grid and routes.Planner(grid.moves, grid.goals, grid.distances)
-        self._by_distance = grid is not None and not grid.slip
+        self._by_distance = grid is not None and not grid.slips
         self._starts_everywhere = grid is not None and grid.starts_everywhere
 
     @cached_property
@@ -71,7 +70,7 @@ class Judge:
         """By state and action."""
         if self._planner and self._by_distance:
             return self._planner.right
-        return self._process.table(self._standard.regret == 0, False)
+        return self._mdp.table(self._standard.regret == 0, False)
 
     def share_right(self, q: Table) -> NDArray[np.float64]:
         """For each of a stack of tables, 1 if it is optimal, and otherwise roughly how near it is."""
@@ -102,18 +101,18 @@ class Judge:
         # With slip, a move that only nearly ties may be wrong, so only exact ties may straighten the route.
         followed = q if self._by_distance else np.where(q == q.max(axis=1, keepdims=True), 0.0, -1.0)
         drive = (
-            routes.follow_table(grid.moves, followed, first, grid.is_goal) if grid else self._walk(first, q.argmax(1))
+            routes.follow_table(grid.moves, followed, first, world.is_goal) if grid else self._walk(first, q.argmax(1))
         )
         if planner and self._by_distance:
             return planner.judge(drive, lambda: self._cause(q, (self._taken(drive) & ~self.right).any(axis=1)))
         taken = self._taken(drive)
-        wrong = (taken & ~self.right).any(axis=1) | self._dawdling(taken)
+        wrong = (taken & ~self.right).any(axis=1) | self._in_zero_reward_cycle(taken)
         wrong[first] |= not wrong.any() and self._outdone(q)[first] > 0
         optimal = not (wrong.any() or self._standard.unsure[taken.any(axis=1)].any())
-        policy = self._process.action[self._standard.policy]
+        policy = self._mdp.action[self._standard.policy]
         best = planner.drive(first) if planner else drive if optimal else self._walk(first, policy)
         cause = "" if optimal else self._cause(q, wrong) if wrong.any() else _TOO_FINE
-        route = routes.assemble(drive, best, optimal, lambda: cause, layout=grid.layout if grid else None)
+        route = routes.assemble(drive, best, optimal, lambda: cause, layout=grid.moves.layout if grid else None)
         if optimal or not route.reached or not (grid or drive.cost <= best.cost):
             return route
         # With slip or a discount, the lengths don't show what is wrong.
@@ -121,8 +120,8 @@ class Judge:
         return replace(route, reason=fault + cause)
 
     @property
-    def _process(self) -> Process:
-        return (self._solved or self.scorer).process
+    def _mdp(self) -> SparseMDP:
+        return (self._solved or self.scorer).mdp
 
     @cached_property
     def _standard(self) -> Optimum:
@@ -137,7 +136,7 @@ class Judge:
         """What the agent would learn, given time and exact arithmetic."""
         if self._solved:
             return self._solved
-        return self.scorer.unlimited if self.gamma == self.world.gamma else optimise(self._process, self.gamma)
+        return self.scorer.unlimited if self.gamma == self.world.gamma else optimise(self._mdp, self.gamma)
 
     def _examine(self, q: Table) -> tuple[Mask, Mask, Mask]:
         """The states that are wrong, those in doubt, and all that are judged."""
@@ -149,7 +148,7 @@ class Judge:
             judged = spread(model.graph(model.possible & greedy[..., None]), judged) >= 0
         if self._by_distance:
             return wrong & judged, np.zeros_like(judged), judged
-        wrong = (wrong | self._dawdling(greedy & judged[:, None])) & judged
+        wrong = (wrong | self._in_zero_reward_cycle(greedy & judged[:, None])) & judged
         wrong = wrong if wrong.any() else self._starts & (self._outdone(q) > 0)
         return wrong, self._standard.unsure & judged & ~wrong, judged
 
@@ -165,27 +164,27 @@ class Judge:
         taken[np.asarray(drive.states)[: len(steps)], steps] = True
         return taken
 
-    def _dawdling(self, actions: Mask) -> Mask:
+    def _in_zero_reward_cycle(self, actions: Mask) -> Mask:
         """Undiscounted, circling for free ties with making progress, but it never collects."""
-        standard, process = self._standard, self._process
-        suspects = self._can_dawdle & process.rows_in(actions)
-        return process.any_of(process.circling(suspects)) & (np.abs(standard.values) > standard.error)
+        standard, mdp = self._standard, self._mdp
+        suspects = self._free_cycle_rows & mdp.rows_in(actions)
+        return mdp.any_of(mdp.end_components(suspects)) & (np.abs(standard.values) > standard.error)
 
     @cached_property
-    def _can_dawdle(self) -> Mask:
-        return self._process.circling((self._standard.regret == 0) & (self._standard.gamma == 1))
+    def _free_cycle_rows(self) -> Mask:
+        return self._mdp.end_components((self._standard.regret == 0) & (self._standard.gamma == 1))
 
     def _first_state(self, start: Any) -> int:
         world, starts = self.world, np.flatnonzero(self._starts)
         if start is None and len(starts) == 1:
             return int(starts[0])
-        if start is None and (start := self._grid.layout.start if self._grid else None) is None:
+        if start is None and (start := self._grid.moves.layout.start if self._grid else None) is None:
             raise GridrlError(f"{world.name} has {len(starts):,} possible starts, so give one: route(start)")
         return world.state_of(start, "start")
 
     def _walk(self, state: int, policy: NDArray[Any]) -> Drive:
         """It arrives when the episode ends, at a goal, or where nothing more can happen."""
-        model, there = self.world.model, self.world.is_goal | self._process.absorbing
+        model, there = self.world.model, self.world.is_goal | self._mdp.absorbing
         states, seen, arrived = [state], {state}, bool(there[state])
         while not arrived:
             ends, state = model.terminal[state, policy[state], 0], int(model.successor[state, policy[state], 0])

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
+from gridrl.maps.reach import cut_off, distances_to
 from gridrl.planning.route_kernels import ROUNDING, TRAIL, straightest
-from gridrl.worlds.grid.world import cut_off, distances_to
 
 Outcome = Literal["arrived", "loop", "collision"]
 

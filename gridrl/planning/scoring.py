@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary, proxy
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.planning import limits
-from gridrl.planning.chain import LARGE, Chain, Floats, Mask, Values
-from gridrl.planning.elimination import ALWAYS_DENSE
-from gridrl.planning.optimum import Optimum, optimise
-from gridrl.planning.process import Process
+from gridrl.planning.solvers import finite_horizon
+from gridrl.planning.solvers.chain import LARGE, Chain, Floats, Mask, Values
+from gridrl.planning.solvers.elimination import ALWAYS_DENSE
+from gridrl.planning.solvers.policy_iteration import Optimum, optimise
+from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
@@ -54,13 +54,13 @@ class Scorer:
     """
 
     def __init__(self, model: Model, gamma: float, limit: int | None) -> None:
-        self.process, self.gamma, self.limit = Process(model), gamma, limit
+        self.mdp, self.gamma, self.limit = SparseMDP(model), gamma, limit
         self._starts, self._model = model.start > 0, proxy(model)  # a reference would keep the model alive
 
     @cached_property
     def unlimited(self) -> Optimum:
         """The optimum with no time limit."""
-        return optimise(self.process, self.gamma)
+        return optimise(self.mdp, self.gamma)
 
     @cached_property
     def optimum(self) -> float:
@@ -69,38 +69,36 @@ class Scorer:
 
     def score(self, policies: NDArray[np.integer]) -> Scores:
         """`policies` is `(policies, states)` legal actions. Each one's scores don't depend on the others."""
-        return Scores(
-            *self._in_batches(policies, lambda rows: self.scores_of(self.play(self.process.chain(rows)), rows))
-        )
+        return Scores(*self._in_batches(policies, lambda rows: self.scores_of(self.play(self.mdp.chain(rows)), rows)))
 
     def returns(self, policies: NDArray[np.integer]) -> Floats:
         """`score(policies).returns`, without solving for the optimum."""
-        return self._in_batches(policies, lambda rows: [self.play(self.process.chain(rows)).returns])[0]
+        return self._in_batches(policies, lambda rows: [self.play(self.mdp.chain(rows)).returns])[0]
 
     def gaps(self, policies: NDArray[np.integer]) -> Floats:
         return self.score(policies).gaps
 
     def outdone(self, policy: NDArray[np.integer]) -> Floats:
         """By state, how much more a rival table is known to earn within the time limit, or 0."""
-        ours, rival = self._values_of(self.process.row_of[np.arange(len(policy)), policy]), self._rival
+        ours, rival = self._values_of(self.mdp.row_of[np.arange(len(policy)), policy]), self._rival
         lead = rival.values - ours.values
         return np.where(lead > rival.error + ours.error, lead, 0)
 
-    def outlook(self, policies: NDArray[np.integer]) -> list[Any]:
+    def values_and_recurrence(self, policies: NDArray[np.integer]) -> list[Any]:
         """By policy and state: the value with no time limit, and whether the policy circles there for ever."""
 
         def of(rows: NDArray[np.int32]) -> list[Any]:
-            chain = self.process.chain(rows)
+            chain = self.mdp.chain(rows)
             return [each.reshape(rows.shape) for each in (chain.values(self.gamma).values, chain.classes >= 0)]
 
         return self._in_batches(policies, of)
 
     @np.errstate(invalid="ignore")  # infinities that cancel are NaN
     def scores_of(self, played: Played, choices: Any) -> Scores:
-        """`choices` is the chain's rows of the process, or the sparse matrix of weights that mixed them."""
+        """`choices` is the chain's rows of the MDP, or the sparse matrix of weights that mixed them."""
         chain, (values, error), returns = played
         closed = chain.classes >= 0
-        loops: Any = (closed.reshape(chain.blocks, -1) & ~self.process.absorbing).any(axis=1)
+        loops: Any = (closed.reshape(chain.blocks, -1) & ~self.mdp.absorbing).any(axis=1)
         if self.limit is not None:
             best, best_error = (np.tile(each, chain.blocks) for each in self._best)
             return Scores(
@@ -123,29 +121,29 @@ class Scorer:
         return Played(chain, found, self.mean_at_start(found.values))
 
     def _in_batches(self, policies: NDArray[np.integer], job: Callable[[NDArray[np.int32]], Any]) -> list[Any]:
-        process, states = self.process, self.process.states
-        if process.deterministic or (self.limit is not None and states <= LARGE):
+        mdp, states = self.mdp, self.mdp.states
+        if mdp.deterministic or (self.limit is not None and states <= LARGE):
             at_once = max(1, _ENTRIES_AT_ONCE // states)
         else:
             at_once = _ENTRIES_AT_ONCE // states**2 if states <= ALWAYS_DENSE else 1
         batches = (policies[first : first + at_once] for first in range(0, len(policies), at_once))
-        parts = [job(process.row_of[np.arange(states), batch]) for batch in batches]
+        parts = [job(mdp.row_of[np.arange(states), batch]) for batch in batches]
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
     @np.errstate(invalid="ignore")
     def mean_at_start(self, values: Floats) -> Floats:
         """For each policy. A matrix product would round differently for each size of batch."""
-        weighted = values.reshape(-1, self.process.states).compress(self._starts, axis=1)
-        return (weighted * self.process.start[self._starts]).sum(axis=1)
+        weighted = values.reshape(-1, self.mdp.states).compress(self._starts, axis=1)
+        return (weighted * self.mdp.start[self._starts]).sum(axis=1)
 
     @cached_property
     def _best(self) -> Values:
         """Within the time limit, for the states that can be reached."""
-        process, steps, live = self.process, self.limit or 0, self._model.reachable
-        if steps > limits.SHORT and (process.states > limits.SHORT or steps > limits.SHORT**2):
-            optimum, rows = self.unlimited, live[process.state]
+        mdp, steps, live = self.mdp, self.limit or 0, self._model.reachable
+        if steps > finite_horizon.SHORT and (mdp.states > finite_horizon.SHORT or steps > finite_horizon.SHORT**2):
+            optimum, rows = self.unlimited, live[mdp.state]
             values, tolerance = np.where(live, optimum.values, 0), optimum.error[self._starts].min()
-            if limits.never_binds(process.moves[rows], optimum.q[rows], values, steps, tolerance):
+            if finite_horizon.never_binds(mdp.moves[rows], optimum.q[rows], values, steps, tolerance):
                 return Values(values, optimum.error)
         values = self._best_within(steps)
         return Values(values, _ROUNDING * np.abs(values))
@@ -154,19 +152,19 @@ class Scorer:
     def _rival(self) -> Values:
         """Of the table that does, in each state, what is best with the whole time limit ahead."""
         ahead = self._best_within(min(self.limit or 0, _LONGEST_LOOK_AHEAD) - 1)
-        return self._values_of(self.process.best(self._backed_up(ahead)))
+        return self._values_of(self.mdp.best(self._backed_up(ahead)))
 
     def _values_of(self, rows: NDArray[np.int32]) -> Values:
-        return self.process.chain(rows).values_within(self.gamma, self.limit, np.ones(len(rows), bool))
+        return self.mdp.chain(rows).values_within(self.gamma, self.limit, np.ones(len(rows), bool))
 
     def _best_within(self, steps: int) -> Floats:
         def backup(values: Floats) -> Floats:
-            return self.process.highest(self._backed_up(values[0]))[None] * self._model.reachable
+            return self.mdp.highest(self._backed_up(values[0]))[None] * self._model.reachable
 
-        return limits.induct(backup, np.zeros((1, self.process.states)), steps)[0]
+        return finite_horizon.backward_induction(backup, np.zeros((1, self.mdp.states)), steps)[0]
 
     def _backed_up(self, values: Floats) -> Floats:
-        return self.process.reward + self.gamma * (self.process.moves @ values)
+        return self.mdp.reward + self.gamma * (self.mdp.moves @ values)
 
 
 _SCORERS: WeakKeyDictionary[Model, dict[tuple[float, int | None], Scorer]] = WeakKeyDictionary()

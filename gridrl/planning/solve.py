@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from gridrl.checks import real_number, whole_number
 from gridrl.errors import GridrlError
 from gridrl.planning.judge import Judge
-from gridrl.planning.optimum import MOST_ITERATIONS, PAYING_CYCLE, Optimum, optimise
-from gridrl.planning.process import Process
 from gridrl.planning.routes import Route
+from gridrl.planning.solvers.policy_iteration import MOST_ITERATIONS, POSITIVE_CYCLE, Optimum, optimise
+from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.world import FiniteWorld
 
 
@@ -25,7 +25,7 @@ class Solution:
         values: by state. With γ = 1, -inf where an episode can't be sure to end and never stops costing.
         q: by state and action; -inf for illegal actions.
         optimal: true for every action that is tied for best.
-        policy: one optimal action per state. With γ = 1 it never dawdles among tied actions.
+        policy: one optimal action per state. With γ = 1 it never circles for free while more can be earned.
         start_value: the mean value over the start distribution.
         gamma: the discount that it was solved under.
         unsure: the states whose ties may not be real, because rounding error there is large enough to hide a reward.
@@ -87,7 +87,7 @@ def solve(world: FiniteWorld, gamma: float | None = None, *, max_iterations: int
     if not isinstance(world, FiniteWorld):
         raise GridrlError(f"only a finite world can be solved exactly, and {world!r} is not one")
     gamma = world.gamma if gamma is None else real_number("gamma", gamma, 0, 1)
-    solution = _solution(world, optimise(Process(world.model), gamma, whole_number("max_iterations", max_iterations)))
+    solution = _solution(world, optimise(SparseMDP(world.model), gamma, whole_number("max_iterations", max_iterations)))
     if solution.reason:
         message = solution.reason if solution.converged else f"the planner did not converge: {solution.reason}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -95,19 +95,19 @@ def solve(world: FiniteWorld, gamma: float | None = None, *, max_iterations: int
 
 
 def _solution(world: FiniteWorld, optimum: Optimum) -> Solution:
-    process, reason = optimum.process, optimum.failure or PAYING_CYCLE * optimum.unbounded
+    mdp, reason = optimum.mdp, optimum.failure or POSITIVE_CYCLE * optimum.unbounded
     converged = not reason
     unknown = np.isposinf(optimum.values) | (not converged)
     unsure = optimum.unsure & ~unknown
     if unsure.any() and (count := int(np.count_nonzero(unsure & world.model.reachable))):
         reason = f"float64 can't tell the best actions apart in {count:,} state{'s' * (count > 1)}, marked in `unsure`"
-    q, optimal = process.table(optimum.q, -np.inf), process.table(optimum.regret == 0, False)
+    q, optimal = mdp.table(optimum.q, -np.inf), mdp.table(optimum.regret == 0, False)
     q[unknown], optimal[unknown] = np.nan, False
     return Solution(
         values=np.where(unknown, np.nan, optimum.values),
         q=q,
         optimal=optimal,
-        policy=process.action[optimum.policy].astype(np.int64),
+        policy=mdp.action[optimum.policy].astype(np.int64),
         start_value=optimum.start_value if converged else np.nan,
         gamma=optimum.gamma,
         unsure=unsure,

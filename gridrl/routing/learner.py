@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from gridrl.errors import MapError
 from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
+from gridrl.maps.reach import cut_off
 from gridrl.planning import routes
 from gridrl.planning.route_kernels import Floats, States, are_least
 from gridrl.planning.routes import Drive, Planner, Route
 from gridrl.routing import sweep_kernels
-from gridrl.worlds.grid.world import cut_off
 
 _UPDATES_AT_ONCE = 2**19  # about a hundredth of a second, between two looks at Ctrl-C
 _FIRST_QUEUE = 2**10

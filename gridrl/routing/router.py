@@ -13,11 +13,11 @@ from gridrl.compile.threads import ThreadPool, thread_count
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
+from gridrl.maps.reach import distances_to
 from gridrl.planning.routes import Planner, Route
 from gridrl.routing.learner import Floor, Learned, SampledModel
 from gridrl.training.loop import Progress
 from gridrl.training.setup.setup import checked_amount
-from gridrl.worlds.grid.world import distances_to
 
 Answer = TypeVar("Answer")
 Guide = Learned | Planner  # the costs to some goals, and the routes that follow from them

@@ -12,12 +12,13 @@ from gridrl.checks import one_of, real_number
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
+from gridrl.maps.reach import check_visitable
 from gridrl.planning.routes import Drive, Route, assemble, descend, measured
 from gridrl.routing.order import best_order
 from gridrl.routing.reorder import best_headings
 from gridrl.routing.router import Router, Target
 from gridrl.training.loop import Progress
-from gridrl.worlds.grid.world import Place, as_cells, as_layout, check_visitable
+from gridrl.worlds.grid.world import Place, as_cells, as_layout
 
 MOST_STOPS = 200
 TIME_LIMIT = 30.0

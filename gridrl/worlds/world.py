@@ -34,7 +34,6 @@ class World(ABC):
     gymnasium_id: str | None = None
     frames_per_second = 4
     finite = False
-    has_routes = False  # whether it is a vehicle on a layout, which is judged by its routes
     is_classic = False  # whether it is one of the small worlds that are known for how Q-learning learns them
     is_external = False  # whether it is a Gymnasium environment, which Python steps
     has_code = True  # false for a user's simulator that was loaded from a file

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from gridrl.errors import GridrlError
 from gridrl.maps.generate import GENERATORS, generate_layouts, maze, scattered
 from gridrl.maps.moves import moves_on
-from gridrl.planning.routes import distances_to
+from gridrl.maps.reach import distances_to
 
 sides, seeds = st.integers(2, 20), st.integers(0, 2**32)
 

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gridrl
-from gridrl.planning import chain, elimination, optimum
 from gridrl.planning.judge import Judge
+from gridrl.planning.solvers import chain, elimination, policy_iteration
 from tests.planning import exact
 
 CHANCES = [["1"], ["1/2", "1/2"], ["1/10", "9/10"], ["1/1000", "999/1000"], ["1/3", "1/3", "1/3"]]
@@ -133,7 +133,7 @@ def test_small_worlds(seed):
     check(seed)
 
 
-@pytest.mark.parametrize("threshold", [(elimination, "ALWAYS_DENSE"), (chain, "LARGE"), (optimum, "LARGE")])
+@pytest.mark.parametrize("threshold", [(elimination, "ALWAYS_DENSE"), (chain, "LARGE"), (policy_iteration, "LARGE")])
 def test_the_methods_for_large_worlds_on_small_ones(monkeypatch, threshold):
     monkeypatch.setattr(*threshold, 0)
     kinds = [check(seed) for seed in range(100)]

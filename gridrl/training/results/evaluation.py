@@ -44,9 +44,9 @@ def _play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, ep
     unlimited = world.max_episode_steps is None
     scorer = scorer_of(world) if unlimited and isinstance(world, FiniteWorld) else None
     if scorer:
-        rest, settled = scorer.outlook(choices)
-        if world.gamma < 1 and not scorer.process.deterministic:  # then circling still leaves something to chance
-            settled &= scorer.process.absorbing
+        rest, settled = scorer.values_and_recurrence(choices)
+        if world.gamma < 1 and not scorer.mdp.deterministic:  # then circling still leaves something to chance
+            settled &= scorer.mdp.absorbing
 
     returns, cut, playing, weight = np.zeros(len(envs)), np.zeros(len(envs), bool), envs, 1.0
     for steps in itertools.count(1):
@@ -61,7 +61,7 @@ def _play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, ep
         if scorer and (stops := settled[policy[playing], observations[playing]] | enough).any():
             stopped, playing = playing[stops], playing[~stops]
             returns[stopped] += weight * rest[policy[stopped], observations[stopped]]
-            cut[stopped] = ~scorer.process.absorbing[observations[stopped]]
+            cut[stopped] = ~scorer.mdp.absorbing[observations[stopped]]
         if enough or not len(playing):
             break
     cut[playing] = True

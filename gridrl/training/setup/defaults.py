@@ -66,7 +66,7 @@ def usual_gamma(world: World) -> float:
     """The discount of an agent that names none: the world's own, unless circling would then be as good as progress."""
     if not isinstance(world, FiniteWorld):
         return defaults_for(world).agent.gamma or 0.0
-    if world.gamma < 1 or world.has_routes:
+    if world.gamma < 1 or world.navigation:
         return world.gamma
     return 0.99 if survey_of(world).can_idle or survey_of(world).is_unbounded else 1.0
 
@@ -85,7 +85,7 @@ def budget_for(world: World, agent: Agent, num_envs: int) -> tuple[int, bool]:
     # for each round of a batch.
     survey = survey_of(world)
     lookahead = survey.lookahead(usual_gamma(world))
-    uneven = 1 if world.has_routes and world.moves.uniform else 8  # type: ignore[attr-defined]
+    uneven = 1 if world.navigation and world.navigation.moves.uniform else 8
     steps = int(2_000_000 + 24 * uneven * survey.entries * lookahead.mean() + 64 * num_envs * lookahead.max())
     return steps, not agent.predicts
 
@@ -106,7 +106,7 @@ def _q_learning_for(world: FiniteWorld) -> Defaults:
         alpha = Exponential(0.3, 0.0003, steps=steps)
         return Defaults(QLearning(alpha, gamma, EpsilonGreedy(0.15), survey.bounds(gamma)[1], anywhere), steps)
     # One sample says all there is about a move, so α is 1.
-    if world.has_routes or (gamma == 1 and survey.has_even_costs):
+    if world.navigation or (gamma == 1 and survey.has_even_costs):
         # Values that start too high make each move look worth a try, until it is known not to be.
         return Defaults(QLearning(1.0, gamma, EpsilonGreedy(0.0), survey.bounds(gamma)[1], anywhere), None)
     # They come down by a step's cost a visit, though, and here that can be next to nothing. Values that start
@@ -126,8 +126,8 @@ def _planner_for(world: World) -> Agent | None:
         return PrioritisedSweeping(
             gamma=gamma, explore=explore, planning=10, threshold=1e-6, otherwise=partial(_q_learner, world)
         )
-    survey, chance = survey_of(world), not world.model.deterministic
-    small = np.count_nonzero(survey.acting) <= LARGEST_FOR_Q_LEARNING and (not world.has_routes or world.moves.uniform)  # type: ignore[attr-defined]
+    survey, chance, grid = survey_of(world), not world.model.deterministic, world.navigation
+    small = np.count_nonzero(survey.acting) <= LARGEST_FOR_Q_LEARNING and (not grid or grid.moves.uniform)
     if world.is_classic or (small and not chance and not _rests_slowly(world)):
         return None
     gamma = _own_gamma(world)

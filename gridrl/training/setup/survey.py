@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary, proxy
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.planning.process import Process
 from gridrl.planning.scoring import scorer_of
+from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
 
@@ -29,7 +29,8 @@ class Survey:
     def __init__(self, world: FiniteWorld) -> None:
         self._model, self._world = world.model, proxy(world)  # a reference would keep the world alive
         # A grid already knows from where its goal can be reached, which spares a large one several searches.
-        self._routed = world.can_reach_goal & ~world.is_goal if world.has_routes and world.model.deterministic else None  # type: ignore[attr-defined]
+        grid = world.navigation
+        self._routed = np.isfinite(grid.distances) & ~world.is_goal if grid and not grid.slips else None
 
     @cached_property
     def acting(self) -> Mask:
@@ -39,7 +40,7 @@ class Survey:
     @cached_property
     def traps(self) -> Mask:
         """The reachable states from which the episode can never end."""
-        return self._model.reachable & (self._process.hops_to_end(self._process.legal) < 0)
+        return self._model.reachable & (self._mdp.steps_to_end(self._mdp.legal) < 0)
 
     @cached_property
     def worthwhile(self) -> Mask:
@@ -73,21 +74,21 @@ class Survey:
     @cached_property
     def can_rest(self) -> bool:
         """Whether an agent can get to an end that has no terminal flag."""
-        return self._routed is None and bool((self._process.absorbing & self.acting).any())
+        return self._routed is None and bool((self._mdp.absorbing & self.acting).any())
 
     @cached_property
     def only_rests(self) -> bool:
         """Whether it `can_rest`, and that is the only way to be trapped, or to circle at no cost."""
         if not self.can_rest or self._paid_on_a_cycle:
             return False
-        process = self._process
-        free = self._acting_rows & (process.reward >= 0) & ~process.by_row(process.absorbing)
-        return not (process.circling(free).any() or self._stuck[self.acting].any())
+        mdp = self._mdp
+        free = self._acting_rows & (mdp.reward >= 0) & ~mdp.by_row(mdp.absorbing)
+        return not (mdp.end_components(free).any() or self._stuck[self.acting].any())
 
     @cached_property
     def can_idle(self) -> bool:
         """Whether an agent can circle for ever at no cost."""
-        return bool(self._process.circling(self._acting_rows & (self._process.reward >= 0)).any())
+        return bool(self._mdp.end_components(self._acting_rows & (self._mdp.reward >= 0)).any())
 
     @cached_property
     def has_even_costs(self) -> bool:
@@ -102,7 +103,7 @@ class Survey:
 
     def lookahead(self, gamma: float) -> NDArray[np.float64]:
         """For each state that is acted in, how many steps its value depends on: to the best end, or to the horizon."""
-        hops = self._hops_to_best_end
+        hops = self._steps_to_best_end
         horizon = min(1 / (1 - gamma), _LONGEST_HORIZON) if gamma < 1 else hops.max()
         return np.where(hops < 0, horizon, hops) + 1.0
 
@@ -112,11 +113,11 @@ class Survey:
 
     @cached_property
     def _stuck(self) -> Mask:
-        return self._process.hops_to_end(self._process.legal, self._process.absorbing) < 0
+        return self._mdp.steps_to_end(self._mdp.legal, self._mdp.absorbing) < 0
 
     @cached_property
     def _paid_on_a_cycle(self) -> bool:
-        return bool((self._process.circling(self._acting_rows) & (self._process.reward > 0)).any())
+        return bool((self._mdp.end_components(self._acting_rows) & (self._mdp.reward > 0)).any())
 
     @cached_property
     def _extremes(self) -> list[tuple[float, float, float]]:
@@ -129,7 +130,7 @@ class Survey:
         return extremes
 
     @cached_property
-    def _hops_to_best_end(self) -> NDArray[np.int64]:
+    def _steps_to_best_end(self) -> NDArray[np.int64]:
         model, ends = self._model, self._outcomes & self._model.terminal
         best_ends = ends & (model.reward >= model.reward[ends].max(initial=-np.inf) - 1)
         return spread(model.graph(model.possible).T, best_ends.any(axis=(1, 2)))[self.acting]
@@ -140,11 +141,11 @@ class Survey:
 
     @cached_property
     def _acting_rows(self) -> Mask:
-        return self._process.legal & self.acting[self._process.state]
+        return self._mdp.legal & self.acting[self._mdp.state]
 
     @cached_property
-    def _process(self) -> Process:
-        return scorer_of(self._world).process
+    def _mdp(self) -> SparseMDP:
+        return scorer_of(self._world).mdp
 
 
 def _furthest(at_the_end: float, on_the_way: float, in_all: float, gamma: float) -> float:

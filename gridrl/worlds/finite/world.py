@@ -4,7 +4,7 @@ import numbers
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -15,9 +15,27 @@ from gridrl.checks import real_number, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
+from gridrl.maps.layout import Cell
+from gridrl.maps.moves import Moves
 from gridrl.worlds.finite.labelled_cells import labelled_cells
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.world import World, time_limit
+
+
+class Navigation(NamedTuple):
+    """What a vehicle on a layout tells the planner, so that it is judged by its routes.
+
+    Attributes:
+        distances: by state, the cost of the cheapest route to a goal, without slip; inf where there is none.
+        starts_everywhere: whether an episode may start in every state from which a goal can be reached.
+    """
+
+    moves: Moves
+    goals: Sequence[Cell]
+    distances: NDArray[np.float64]
+    slips: bool
+    collision_ends: bool
+    starts_everywhere: bool
 
 
 class FiniteWorld(World):
@@ -177,6 +195,11 @@ class FiniteWorld(World):
         start = dict(enumerate(env.get_wrapper_attr("initial_state_distrib"))) if start is None else start
         limit = env.spec.max_episode_steps if env.spec else None
         return FiniteWorld.from_table(env.get_wrapper_attr("P"), start, gamma=gamma, max_episode_steps=limit, name=name)
+
+    @property
+    def navigation(self) -> Navigation | None:
+        """None for a world that is judged by its return alone."""
+        return None
 
     @cached_property
     def is_goal(self) -> NDArray[np.bool_]:

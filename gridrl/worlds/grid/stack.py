@@ -8,10 +8,10 @@ import numpy as np
 
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, successors
+from gridrl.maps.reach import distances_to
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.grid.truck import DeliveryTruck
 from gridrl.worlds.grid.warehouse import Warehouse
-from gridrl.worlds.grid.world import distances_to
 
 STACKABLE = (Warehouse, DeliveryTruck)  # and no subclass, whose rewards could read anything of its own layout
 

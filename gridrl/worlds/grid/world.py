@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csc_array, csgraph, csr_array
 
 from gridrl.checks import fits_in_memory, one_of, real_number, whole_number
 from gridrl.drawing.painter import Painter
@@ -16,9 +15,9 @@ from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import MapError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
-from gridrl.maps.source import quoted
+from gridrl.maps.reach import check_visitable, cut_off, distances_to
 from gridrl.worlds.finite.model import Model
-from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.finite.world import FiniteWorld, Navigation
 
 Place = Cell | str  # a cell, or the name of one of the layout's places
 
@@ -37,7 +36,7 @@ class GridWorld(FiniteWorld):
         distances: by state, the cost of the cheapest route to a goal, without slip; inf where there is none.
     """
 
-    has_routes = has_map = True
+    has_map = True
     scenery = "warehouse"  # or "town"
 
     def __init__(
@@ -86,9 +85,9 @@ class GridWorld(FiniteWorld):
         return self.goals[0]
 
     @property
-    def starts_everywhere(self) -> bool:
-        """Whether an episode may start in every state from which a goal can be reached."""
-        return self.start is None and self.moves.layers == 1
+    def navigation(self) -> Navigation:
+        starts_everywhere = self.start is None and self.moves.layers == 1
+        return Navigation(self.moves, self.goals, self.distances, self.slip > 0, self.collision_ends, starts_everywhere)
 
     @cached_property
     def layer_features(self) -> NDArray[np.float32]:
@@ -219,44 +218,6 @@ class GridWorld(FiniteWorld):
             between = np.transpose([distances_to(plain, [state])[states] for state in states])
             check_visitable(self.layout, places, self.goals, between)
         return cut_off(self.layout, self.goals, start)
-
-
-def distances_to(moves: Moves, goals: ArrayLike) -> NDArray[np.float64]:
-    """The cost of the cheapest route from each state to the nearest of some states; inf where there is none."""
-    # Failed moves stay in, as loops, which change no distance and take longer to remove than to pass over.
-    row_starts = np.arange(0, moves.successor.size + 1, moves.actions, dtype=np.int32)
-    costs = moves.costs.repeat(moves.states, axis=0) if moves.uniform else moves.costs
-    edges, shape = (costs.ravel(), moves.successor.ravel(), row_starts), (moves.states,) * 2
-    backwards = csr_array(edges, shape) if moves.reversible else csc_array(edges, shape).tocsr()
-    return csgraph.dijkstra(backwards, indices=goals, min_only=True)
-
-
-def cut_off(
-    layout: Layout, goals: Sequence[Cell], start: Cell | None, origin: str = "start", target: str = "goal"
-) -> MapError:
-    named = " or ".join(_named(layout, goal) for goal in goals[:4]) + (" or any other" if len(goals) > 4 else "")
-    source = f"the {origin} {_named(layout, start)}" if start else "every other cell"
-    return layout.misplaced(f"the {target} {named} is unreachable from {source}", start, goals)
-
-
-def check_visitable(
-    layout: Layout, places: Sequence[Cell], goals: Sequence[Cell], between: NDArray[np.float64]
-) -> None:
-    """Refuse a start and stops that no route joins to a goal. `between` has the goals as its last place."""
-    cut = np.isinf(between)
-    for stop in (1 + np.flatnonzero(cut[0, 1:-1])).tolist():
-        raise cut_off(layout, [places[stop]], places[0], target="stop")
-    for place in np.flatnonzero(cut[:-1, -1]).tolist():
-        raise cut_off(layout, goals, places[place], origin="stop" if place else "start")
-    for pair in (1 + np.argwhere((cut & cut.T)[1:-1, 1:-1])).tolist():
-        one, other = (_named(layout, places[stop]) for stop in pair)
-        raise MapError(f"no route makes both the stops {one} and {other}: one-way cells keep each from the other")
-
-
-def _named(layout: Layout, cell: Cell) -> str:
-    position = "({:g}, {:g}) m".format(*layout.frame.position(cell)) if layout.frame else str(cell)
-    names = [quoted(name) for name, place in layout.places.items() if place == cell]
-    return f"{' and '.join(names[:4])} at {position}" if names else position
 
 
 def as_layout(layout: Any) -> Layout:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from gridrl.planning.chain import Chain, Floats, Mask
-from gridrl.planning.elimination import rows_of_entries
+from gridrl.planning.solvers.chain import Chain, Floats, Mask
+from gridrl.planning.solvers.elimination import rows_of_entries
 from gridrl.worlds.finite.model import Model, spread
 
 Rows = NDArray[np.int32]
@@ -17,7 +17,7 @@ Rows = NDArray[np.int32]
 ROUNDING = 2.0**-49  # of an expected reward, relative to its size
 
 
-class Process:
+class SparseMDP:
     """The arrays are by row, as a `Chain`'s are by state. One more row at the end, `stop`, does nothing and ends.
 
     Attributes:
@@ -53,8 +53,8 @@ class Process:
         self.size, self.ending = total(amount), total(chance * ends)
         self.reward = _cancelled(total(paid), self.size)
         self.ending[self.stop] = 1.0
-        self.finest = np.full(rows, np.inf)
-        np.minimum.at(self.finest, row, np.where(amount > 0, amount, np.inf))
+        self.smallest_reward = np.full(rows, np.inf)
+        np.minimum.at(self.smallest_reward, row, np.where(amount > 0, amount, np.inf))
         begins = np.append(0, np.bincount(row[~ends], minlength=rows).cumsum()).astype(np.int32)
         self.moves = sparse.csr_array((chance[~ends], successor[~ends], begins), shape=(rows, self.states))
         self.moves.sum_duplicates()
@@ -82,9 +82,9 @@ class Process:
 
     def mixed_chain(self, weights: sparse.csr_array) -> Chain:
         """The chain of a policy that takes each state's rows with these chances."""
-        size, certain = weights @ self.size, self.deterministic and weights.nnz == self.states
+        size, deterministic = weights @ self.size, self.deterministic and weights.nnz == self.states
         reward = _cancelled(weights @ self.reward, size)
-        return Chain(weights @ self.moves, weights @ self.ending, reward, size, certain)
+        return Chain(weights @ self.moves, weights @ self.ending, reward, size, deterministic)
 
     def table(self, by_row: NDArray[Any], illegal: Any) -> NDArray[Any]:
         """As `(states, actions)`."""
@@ -123,25 +123,25 @@ class Process:
         heads = self.moves.indices[rows.repeat(counts)]
         return sparse.csr_array((np.ones(len(heads)), heads, begins), shape=(self.states, self.states))
 
-    def hops_to(self, states: Mask, rows: Mask) -> NDArray[np.int64]:
+    def steps_to(self, states: Mask, rows: Mask) -> NDArray[np.int64]:
         """The fewest of `rows` that may lead from each state to one of `states`, or -1."""
         return spread(self.graph(rows).T, states)
 
-    def hops_to_end(self, rows: Mask, resting: Any = False) -> NDArray[np.int64]:
+    def steps_to_end(self, rows: Mask, resting: Any = False) -> NDArray[np.int64]:
         """The fewest of `rows` before the one that may end the episode, or before a `resting` state; else -1."""
-        return self.hops_to(self.any_of(rows & (self.ending > 0)) | resting, rows)
+        return self.steps_to(self.any_of(rows & (self.ending > 0)) | resting, rows)
 
     def sure_to_end(self, resting: Mask) -> tuple[Mask, NDArray[np.int64]]:
-        """The rows that leave a sure way to an end or a resting state, and `hops_to_end` using only those."""
+        """The rows that leave a sure way to an end or a resting state, and `steps_to_end` using only those."""
         rows = self.legal
         while True:
-            hops = self.hops_to_end(rows, resting)
+            hops = self.steps_to_end(rows, resting)
             kept = rows & ~self.leading_to(hops < 0)
             if self.deterministic or np.array_equal(kept, rows):
                 return kept, hops
             rows = self._avoiding(hops < 0, rows)
 
-    def circling(self, rows: Mask) -> Mask:
+    def end_components(self, rows: Mask) -> Mask:
         """Those of `rows` that an agent can take again and again for ever, using no others: the end components."""
         rows = rows & (self.ending == 0)
         while rows.any():
@@ -158,7 +158,7 @@ class Process:
     def _avoiding(self, states: Mask, rows: Mask) -> Mask:
         """`rows`, less those that may lead to `states`, at once or by a corridor of states that have no choice."""
         forced = rows & (np.bincount(self.state[rows], minlength=self.states) == 1)[self.state]
-        return rows & ~self.leading_to(self.hops_to(states, forced) >= 0)
+        return rows & ~self.leading_to(self.steps_to(states, forced) >= 0)
 
 
 def _cancelled(reward: Floats, size: Floats) -> Floats:

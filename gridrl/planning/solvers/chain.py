@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from gridrl.planning import limits
-from gridrl.planning.elimination import eliminate, rows_of_entries
-from gridrl.planning.relaxation import relax
+from gridrl.planning.solvers.elimination import eliminate, rows_of_entries
+from gridrl.planning.solvers.finite_horizon import SHORT, backward_induction, never_binds
+from gridrl.planning.solvers.relaxation import relax
 from gridrl.worlds.finite.model import spread
 
 Floats = NDArray[np.float64]
@@ -40,14 +40,14 @@ class Chain:
         ending: the chance that the episode ends instead.
         reward: the step's expected reward.
         size: the same with every outcome counted as positive, which is what rounding errors scale with.
-        certain: whether every step has just one outcome.
+        deterministic: whether every step has just one outcome.
     """
 
     moves: sparse.csr_array
     ending: Floats
     reward: Floats
     size: Floats
-    certain: bool
+    deterministic: bool
     blocks: int = 1
 
     @cached_property
@@ -78,8 +78,8 @@ class Chain:
         """With no time limit. Undiscounted, circling for ever is worth 0, -inf or inf, or NaN if it has no sum."""
         if gamma < 1 or not (closed := self.classes >= 0).any():
             return self._solved(gamma, guess)
-        trend = self._trend(closed)
-        falls, rises, swings = (self.reaching(closed & each) for each in (trend < 0, trend > 0, np.isnan(trend)))
+        sign = self._gain_sign(closed)
+        falls, rises, swings = (self.reaching(closed & each) for each in (sign < 0, sign > 0, np.isnan(sign)))
         values, error = self.stopped(closed | falls | rises | swings)._solved(gamma, guess)
         values[falls], values[rises], values[swings & ~falls & ~rises | falls & rises] = -np.inf, np.inf, np.nan
         return Values(values, error)
@@ -88,28 +88,28 @@ class Chain:
         """For episodes that are cut off after `steps`, if any. Only the values of the `wanted` states need be right."""
         if steps is None:
             return self.values(gamma)
-        if self.certain:
+        if self.deterministic:
             return self._doubled(gamma, steps)
-        if self.blocks == 1 and len(self.reward) > LARGE and steps > limits.SHORT and (self.classes < 0).all():
+        if self.blocks == 1 and len(self.reward) > LARGE and steps > SHORT and (self.classes < 0).all():
             unlimited = self.values(gamma)
-            if limits.never_binds(self.moves, unlimited.values, unlimited.values, steps, unlimited.error[wanted].min()):
+            if never_binds(self.moves, unlimited.values, unlimited.values, steps, unlimited.error[wanted].min()):
                 return unlimited
 
         def total(reward: Floats) -> Floats:
             def backup(values: Floats) -> Floats:
                 return (reward + gamma * (self.moves @ values.ravel())).reshape(values.shape)
 
-            return limits.induct(backup, np.zeros(len(reward)).reshape(self.blocks, -1), steps).ravel()
+            return backward_induction(backup, np.zeros(len(reward)).reshape(self.blocks, -1), steps).ravel()
 
         values = total(self.reward)
         one_sign = (self.size == self.reward).all() or (self.size == -self.reward).all()
         return Values(values, _STEPPED * (np.abs(values) if one_sign else total(self.size)))
 
-    def _trend(self, closed: Mask) -> Floats:
+    def _gain_sign(self, closed: Mask) -> Floats:
         """For each state of a closed class, the sign of what a lap pays: 0 if no step does, and NaN if they cancel."""
         label = np.maximum(self.classes, 0)
         pays, costs = (np.bincount(label, closed & each) > 0 for each in (self.reward > 0, self.reward < 0))
-        trend = pays - costs.astype(float)
+        sign = pays - costs.astype(float)
         if (mixed := closed & (pays & costs)[label]).any():
             # A lap is an episode that ends on coming back to the first state of its class.
             homes = np.flatnonzero(mixed)[np.unique(label[mixed], return_index=True)[1]]
@@ -117,13 +117,13 @@ class Chain:
             away[homes] = 0
             laps = replace(self, moves=self.moves @ sparse.diags_array(away), ending=self.moves @ (1 - away))
             lap, error = laps.stopped(~mixed)._solved(1.0)
-            trend[label[homes]] = np.where(np.abs(lap) > error, np.sign(lap), np.nan)[homes]
-        return trend[label]
+            sign[label[homes]] = np.where(np.abs(lap) > error, np.sign(lap), np.nan)[homes]
+        return sign[label]
 
     @np.errstate(all="ignore")  # past 1e308 steps an episode, the values are NaN
     def _solved(self, gamma: float, guess: Floats | None = None) -> Values:
         """Where, undiscounted, every episode ends."""
-        if self.certain:
+        if self.deterministic:
             return self._doubled(gamma, 2**80)
         moves, leak = gamma * self.moves, (1 - gamma) + gamma * self.ending
         if self.blocks == 1 and len(leak) > LARGE and (found := relax(moves, leak, self.reward, self.size, guess)):

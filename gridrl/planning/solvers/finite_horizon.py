@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gridrl.planning.elimination import rows_of_entries
+from gridrl.planning.solvers.elimination import rows_of_entries
 
 Floats = NDArray[np.float64]
 
@@ -15,7 +15,7 @@ SHORT = 256  # steps, which cost less to go through than to prove anything about
 _ROUNDING = 2.0**-50
 
 
-def induct(backup: Callable[[Floats], Floats], values: Floats, steps: int) -> Floats:
+def backward_induction(backup: Callable[[Floats], Floats], values: Floats, steps: int) -> Floats:
     """`backup` applied `steps` times to `values`, each row of which is a problem of its own.
 
     A row skips to the end once each of its values changes by a constant amount, as a settled one or a trap's does.

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
-from gridrl.planning.elimination import rows_of_entries, without_diagonal
-from gridrl.planning.kernels import sweep
+from gridrl.planning.solvers.elimination import rows_of_entries, without_diagonal
+from gridrl.planning.solvers.kernels import sweep
 
 Floats = NDArray[np.float64]
 
@@ -87,7 +87,7 @@ class _System:
     def __init__(self, moves: sparse.csr_array) -> None:
         self._moves = moves
         self._rows = np.arange(moves.shape[0] + 1, dtype=np.int32)  # each state has one option, its own row
-        self._next_leap = 0  # the round: leaps fail while news is still crossing the world, so they back off
+        self._next_try = 0  # the round: Krylov steps fail while news is still crossing the world, so they back off
         self._whole = 0, moves.shape[0], 1
         self._windows = windows(moves.indices - rows_of_entries(moves), moves.shape[0])
 
@@ -100,8 +100,8 @@ class _System:
             if (residual <= slack).all():
                 return slack
             before, worst = worst, residual.max(where=residual > slack, initial=0)
-            if worst > _GOOD_PROGRESS * before and round_ >= self._next_leap and not self._leap(values, reward):
-                self._next_leap = 4 * round_
+            if worst > _GOOD_PROGRESS * before and round_ >= self._next_try and not self._krylov_step(values, reward):
+                self._next_try = 4 * round_
             # Whole sweeps take turns with the windows, for the moves that go beyond one.
             for states in self._windows if self._windows and round_ % 2 == 0 else [self._whole] * _SWEEPS_A_ROUND:
                 self._sweep(values, reward, states)
@@ -112,7 +112,7 @@ class _System:
         sweep(states or self._whole, self._rows, moves, reward, values, self._rows)
         return values
 
-    def _leap(self, values: Floats, reward: Floats) -> bool:
+    def _krylov_step(self, values: Floats, reward: Floats) -> bool:
         """A sweep is linear, so a Krylov method can skip ahead if a few slow modes hold it back. True if it did."""
         nothing, change = np.zeros(len(values)), self._sweep(values.copy(), reward) - values
         if not (scale := np.abs(change).max()):

@@ -1,0 +1,1 @@
+"""The numerical methods: sparse MDPs, their Markov chains, and their optimal values under each criterion."""
