@@ -1,17 +1,24 @@
 """Writing files so that a failure never costs the file that was there."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
+import socket
 import threading
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gridrl.errors import GridrlError
 
 FilePath = str | os.PathLike[str]
+
+_DRAFT = re.compile(r"\.gridrl-(?:(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{12}(\.[^.]*)?")
+_SECONDS_UNTIL_ABANDONED = 24 * 3600
 
 
 def check_writable(path: FilePath) -> None:
@@ -35,7 +42,8 @@ def replacing(path: FilePath) -> Iterator[Path]:
     """
     check_writable(path)
     target = Path(path).resolve()
-    draft = target.with_name(f".gridrl-{secrets.token_hex(6)}{Path(path).suffix}")
+    _remove_abandoned_drafts(target.parent)
+    draft = target.with_name(f".gridrl-{_machine()}-{os.getpid()}-{secrets.token_hex(6)}{Path(path).suffix}")
     try:
         yield draft
         with draft.open("r+b") as written:
@@ -47,6 +55,24 @@ def replacing(path: FilePath) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A killed process can't remove its own. Whether one on another machine is alive shows only in the draft's age."""
+    import psutil
+
+    for draft in folder.glob(".gridrl-*"):
+        if named := _DRAFT.fullmatch(draft.name):
+            with suppress(OSError):  # it has just been finished, or it is another user's
+                killed = named["machine"] == _machine() and not psutil.pid_exists(int(named["process"]))
+                if killed or draft.stat().st_mtime < time.time() - _SECONDS_UNTIL_ABANDONED:
+                    draft.unlink()
+
+
+def _machine() -> str:
+    """Containers may share a host's name, and each numbers its processes in a namespace of its own."""
+    namespace = Path("/proc/self/ns/pid").resolve().name
+    return f"{zlib.crc32(os.fsencode(socket.gethostname() + namespace)):08x}"
 
 
 @contextmanager
