@@ -1,8 +1,13 @@
 import csv
 import dataclasses
+import errno
 import os
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +15,11 @@ import pytest
 from scipy import stats
 
 import gridrl
+from gridrl.storage import archive
 from gridrl.sweeps import sweep as sweep_module
 from gridrl.sweeps.blocks import Plan
 from gridrl.sweeps.grid import settings_for
+from gridrl.training.setup.setup import prepare
 
 CLIFF = gridrl.CliffWalking()
 AGENT = gridrl.QLearning(0.5, 1.0)
@@ -30,7 +37,7 @@ def everything(result):
 
 def assert_equals_training(result, **budget):
     for setting in result.values():
-        alone = gridrl.train(result.world, setting.agent, runs=result.runs, seed=result.seed, **budget)
+        alone = gridrl.train(setting.worlds, setting.agent, runs=result.runs, seed=result.seed, **budget)
         np.testing.assert_array_equal(setting.q, alone.q)
         np.testing.assert_array_equal([setting.steps, setting.episodes], [alone.steps, alone.episodes])
         np.testing.assert_array_equal([setting.greedy, setting.gap], [alone.expected_return(), alone.gap()])
@@ -126,7 +133,9 @@ def test_a_rule_that_is_asked_for_by_name_stays_that_rule():
     world = gridrl.Warehouse(gridrl.Layout(np.zeros((40, 40), bool)), (0, 0))
     assert type(gridrl.default_agent(world)) is gridrl.PrioritisedSweeping
     grid = {"rule": [gridrl.PrioritisedSweeping, gridrl.QLearning], "gamma": [0.9]}
-    assert [type(each.agent) for each in settings_for(world, None, grid, "cpu", None, False)] == grid["rule"]
+    unset = dict.fromkeys(["runs", "discretiser", "curve_points"])
+    settings = settings_for(world, None, grid, partial(prepare, num_envs=1, seed=0, by_episode=False, **unset))
+    assert [type(each.setup.agents[0]) for each in settings] == grid["rule"]
 
 
 def test_a_budget_in_episodes_gets_the_default_agent_that_train_gives_it():
@@ -158,11 +167,75 @@ def test_a_sweep_larger_than_memory_runs_in_blocks(monkeypatch, blocks):
     assert max(map(len, blocks)) < 9
 
 
-def test_the_optimum_is_worked_out_once(monkeypatch):
-    calls = []
-    monkeypatch.setattr(sweep_module, "best_return", lambda world: calls.append(world) or -13.0)
-    small(block_runs=2)
-    assert calls == [CLIFF]
+def test_runs_take_a_list_of_worlds_in_turn(tmp_path):
+    seas = [gridrl.DeepSea(4, seed) for seed in range(3)]
+    assert small(world=seas, runs=None).runs == 3
+    for _ in ("trained", "read from the checkpoint"):
+        result = small(world=seas, runs=7, keep_tables=True, block_runs=5, checkpoint=tmp_path)
+    assert_equals_training(result, episodes=40)
+    assert result.optimum == pytest.approx(0.99)
+    with pytest.raises(gridrl.SavedFileError, match="differs in its world;"):
+        small(world=seas[::-1], runs=7, keep_tables=True, checkpoint=tmp_path)
+
+
+def test_worlds_of_different_sizes_each_get_their_own_agent_and_optimum(tmp_path):
+    layouts = {size: gridrl.parse_map("S" + "." * size + "G") for size in (2, 30)}
+    worlds = {size: gridrl.Warehouse(layout, start=(0, 0)) for size, layout in layouts.items()}
+    for _ in ("trained", "read from the checkpoint"):
+        result = gridrl.sweep(grid={"world": worlds}, runs=2, seed=0, keep_tables=True, checkpoint=tmp_path)
+    assert_equals_training(result)
+    assert {label: each.optimum for label, each in result.items()} == {"world=2": 98, "world=30": 70}
+    assert result.optimum is None
+    assert [row["world"] for row in result.rows("settings")] == [2, 30]
+    # A time limit that was left to its default follows the new layout, and is not the first world's.
+    made_again = small(
+        world=worlds[2],
+        agent=lambda world: AGENT.replace(initial=world.model.states),
+        grid={"layout": layouts.values()},
+    )
+    assert [each.world.max_episode_steps for each in made_again.values()] == [
+        w.max_episode_steps for w in worlds.values()
+    ]
+    assert [each.agent.initial for each in made_again.values()] == [4, 32]
+
+
+def test_the_best_of_different_worlds_is_the_nearest_to_its_optimum():
+    easy, rich = (
+        gridrl.DeepSea(2),
+        gridrl.Warehouse(gridrl.parse_map("S.........G"), max_episode_steps=2, step_reward=9),
+    )
+    result = small(
+        world=None, grid={"world": {"rich": rich, "easy": easy}}, agent=AGENT.replace(initial=1), episodes=20
+    )
+    assert result["rich"].greedy.mean() > result["easy"].greedy.mean()
+    assert result.best is min(result.values(), key=lambda each: each.gap.mean())
+    assert "Smallest gap" in result.summary()
+
+
+def test_a_worlds_argument_is_swept_and_a_random_lake_stays_the_same():
+    lake = gridrl.FrozenLake(map_name=None, is_slippery=False)
+    result = small(world=lake, grid={"max_episode_steps": [5, 50], "alpha": [0.3]}, keep_tables=True)
+    assert list(result) == ["max_episode_steps=5, alpha=0.3", "max_episode_steps=50, alpha=0.3"]
+    assert [each.world.arguments for each in result.values()] == [
+        lake.arguments | {"max_episode_steps": limit} for limit in (5, 50)
+    ]
+    assert_equals_training(result, episodes=40)
+    assert gridrl.FrozenLake().replace(map_name="8x8").model.states == 64
+
+
+def test_runs_that_loop_are_never_left_out_of_a_mean_unseen():
+    result = small(runs=40, episodes=45, grid={"alpha": [0.5, 0.6]})
+    setting = result["alpha=0.5"]
+    looping, estimate = int(setting.loops.sum()), setting.estimate("gap")
+    assert 0 < looping < 40
+    assert estimate.mean == np.inf
+    assert estimate.finite.mean == pytest.approx(setting.gap[~setting.loops].mean())
+    assert str(estimate) == f"inf in {looping} of 40, else {estimate.finite}"
+    assert str(estimate) in result.summary()
+    assert next(result.rows("settings"))["greedy"] == -np.inf
+    assert not np.isfinite(result.difference(*result, "gap").mean)
+    notes = [text.get_text() for text in result.plot_sensitivity("alpha").axes[0].texts]
+    assert f"without -inf in {looping} of 40" in notes
 
 
 def test_the_cliff_separates_the_rules():
@@ -294,6 +367,36 @@ def test_a_block_that_does_not_fit_its_sweep_is_skipped(tmp_path, monkeypatch):
         np.testing.assert_equal(everything(small(checkpoint=tmp_path)), everything(small()))
 
 
+def test_two_unseeded_sweeps_that_begin_at_once_agree_on_the_seed(tmp_path, monkeypatch):
+    together, write = threading.Barrier(2), archive.write
+
+    def slowly(path, kind, contents):
+        time.sleep(0.2 * (kind == "sweep"))  # long enough for the other to find the folder empty too
+        write(path, kind, contents)
+
+    small()
+    monkeypatch.setattr(archive, "write", slowly)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: (together.wait(), small(seed=None, checkpoint=tmp_path))[1], range(2))
+    assert first.seed == second.seed
+    np.testing.assert_equal(everything(first), everything(second))
+
+
+def test_a_failed_checkpoint_write_keeps_the_finished_blocks(tmp_path, monkeypatch, blocks):
+    save = np.savez_compressed
+
+    def until_full(*arguments, **arrays):
+        if len(blocks) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(*arguments, **arrays)
+
+    monkeypatch.setattr(np, "savez_compressed", until_full)
+    with pytest.raises(OSError, match="No space") as caught:
+        small(block_runs=4, checkpoint=tmp_path)
+    assert caught.value.result.finished_runs == 8
+    np.testing.assert_array_equal(caught.value.result["alpha=0.2"].online, small()["alpha=0.2"].online)
+
+
 def test_a_checkpoint_never_takes_another_files_place(tmp_path):
     (mine := tmp_path / "gridrl-sweep.npz").write_text("mine")
     for checkpoint, message in ((tmp_path, "not a gridrl result"), (mine, "must be a folder")):
@@ -316,7 +419,13 @@ def test_a_checkpoint_never_takes_another_files_place(tmp_path):
         ({"agent": []}, "no agents"),
         ({"agent": [AGENT, AGENT]}, "twice"),
         ({"agent": ALPHAS}, "expected an agent"),
-        ({"world": [CLIFF]}, "one gridrl world"),
+        ({"world": None}, "needs a world"),
+        ({"world": [CLIFF, gridrl.Taxi()]}, "same size"),
+        ({"world": [CLIFF] * 7}, "leave some of the 7 worlds untrained"),
+        ({"grid": {"world": [CLIFF]}}, "must map labels to worlds"),
+        ({"grid": {"world": {"a": "cliff"}}}, "expected a world"),
+        ({"grid": {"is_slippery": [False, 3]}}, "is_slippery must be"),
+        ({"grid": {"world": {"a": CLIFF, "b": gridrl.Taxi()}, "is_slippery": [True]}}, "Taxi can't be made again"),
         ({"runs": 0}, "runs must be"),
         ({"runs": 2**31 - 1}, "GB of memory"),
         ({"episodes": -1}, "episodes must be"),

@@ -4,6 +4,7 @@ A sweep's runs are numbered setting after setting: job `j` is run `j % runs` of 
 """
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.agents.agent import Agent
-from gridrl.engine.batch import Agents
 from gridrl.engine.cpu.training import WIDTH
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
@@ -22,7 +21,6 @@ from gridrl.training.results.rerun import fingerprints_of
 from gridrl.training.results.result import Result, scores_of
 from gridrl.training.setup.setup import Budget, Setup, grouped
 from gridrl.training.train import run_setup
-from gridrl.worlds.world import World
 
 # A few seconds' work, which is the most that Ctrl-C or a lost worker should cost.
 _UPDATES_PER_BLOCK = {"cpu": 2**28, "cuda": 2**36}
@@ -52,10 +50,10 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """All that decides a sweep's numbers. `shared` is the setup of a single run, for what all have in common."""
+    """All that decides a sweep's numbers. Each setting has a setup with one run for each of its worlds."""
 
-    shared: Setup
-    agents: list[Agent]
+    setups: list[Setup]
+    seed: int
     runs: int
     steps: int | None
     episodes: int | None
@@ -64,33 +62,29 @@ class Plan:
     code: list[str]
 
     @property
-    def world(self) -> World:
-        return self.shared.worlds[0]
-
-    @property
     def jobs(self) -> int:
-        return len(self.agents) * self.runs
+        return len(self.setups) * self.runs
 
     def setup(self, jobs: Counts) -> Setup:
-        settings, agent_of = np.unique(jobs // self.runs, return_inverse=True)
-        agents = [self.agents[setting] for setting in settings]
-        return dataclasses.replace(self.shared, agents=agents, agent_of=agent_of, run_ids=jobs % self.runs)
+        """Of jobs whose settings have the same worlds."""
+        settings, which = np.unique(jobs // self.runs, return_inverse=True)
+        parts, run_ids = [self.setups[setting] for setting in settings], jobs % self.runs
+        firsts = np.cumsum([0, *(len(part.agents) for part in parts)])
+        agent_of = firsts[which] + np.stack([part.agent_of for part in parts])[which, run_ids % len(parts[0].worlds)]
+        agents = [agent for part in parts for agent in part.agents]
+        return dataclasses.replace(parts[0], agents=agents, agent_of=agent_of, run_ids=run_ids, seed=self.seed)
 
     @cached_property
-    def each_alone(self) -> list[Agents]:
-        return [Agents([agent], self.shared.sizes) for agent in self.agents]
-
-    @cached_property
-    def budget(self) -> Budget:
+    def budgets(self) -> list[Budget]:
         """By setting."""
-        return Budget.of(self.setup(np.arange(len(self.agents)) * self.runs), self.steps, self.episodes)
+        return [Budget.of(setup, self.steps, self.episodes) for setup in self.setups]
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def train(self, jobs: Counts, device: str, threads: int | None, progress: Progress | None = None) -> Result:
         setup = self.setup(jobs)
-        if self.code != code_of(self.world, self.agents):
+        if self.code != code_of(self.setups):
             raise GridrlError(
                 "your rule, explorer or simulator is not as it was when the sweep began; on a cluster, every worker "
                 "needs the same version of the module that holds it"
@@ -106,31 +100,42 @@ class Plan:
         ends = result.learners.updates, fingerprints_of(result.learners)
         return Block(jobs, result.steps, result.episodes, *scores, shift, history.x, totals, tables, *ends)
 
-    def cut(self, jobs: Counts, size: int) -> list[Counts]:
-        """`jobs` in blocks of at most `size`. Settings share a block where they share a kernel."""
-        # A batch's curves coarsen for as long as any run goes on, which must not cost another setting its detail.
-        apart = self.budget.until_optimal
-        kinds = [number if apart else each.kind() for number, each in enumerate(self.each_alone)]
-        numbered = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
-        group = np.array([numbered[kind] for kind in kinds])[jobs // self.runs]
-        return [jobs[alike[first : first + size]] for alike in grouped(group) for first in range(0, len(alike), size)]
+    def cut(self, jobs: Counts, size_for: Callable[[Counts], int]) -> list[Counts]:
+        """`jobs` in blocks. Settings share one where they share their worlds and a kernel.
 
-    def block_size(self, memory: int, device: str, threads: int, slots: int = 1) -> int:
-        """How many runs to train at once, in `memory` bytes, when `slots` blocks are trained side by side."""
-        shared, budget = self.shared, self.budget
-        steps = min(int(budget.steps.max()), int(budget.episodes.max()) * _GUESSED_EPISODE_LENGTH)
-        size = _UPDATES_PER_BLOCK[device] // (steps * (1 + max(each.planning for each in self.each_alone)))
+        `size_for` gives the most runs in a block of some such settings.
+        """
+        kinds = [self._kind(setting) for setting in range(len(self.setups))]
+        numbered = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+        blocks = []
+        for alike in grouped(np.array([numbered[kind] for kind in kinds])[jobs // self.runs]) if len(jobs) else ():
+            size = size_for(np.unique(jobs[alike] // self.runs))
+            blocks += np.split(jobs[alike], range(size, len(alike), size))
+        return blocks
+
+    def block_size(self, settings: Counts, memory: int, device: str, threads: int, slots: int = 1) -> int:
+        """How many runs of `settings` to train at once, in `memory` bytes, when `slots` blocks train side by side."""
+        setups, budgets = [self.setups[each] for each in settings], [self.budgets[each] for each in settings]
+        steps = max(min(int(each.steps.max()), int(each.episodes.max()) * _GUESSED_EPISODE_LENGTH) for each in budgets)
+        size = _UPDATES_PER_BLOCK[device] // (steps * (1 + max(each.batch.planning for each in setups)))
         if slots > 1:
             size = min(size, self.jobs // (slots * _BLOCKS_PER_SLOT))
-        full_lanes = (1 if self.each_alone[0].rule.loops else WIDTH // 2) * threads
+        full_lanes = (1 if setups[0].batch.rule.loops else WIDTH // 2) * threads
         full_lanes = _RUNS_TO_FILL_A_GPU if device == "cuda" else full_lanes
         size = min(max(size // full_lanes, 1) * full_lanes, -(-self.jobs // slots))
-        largest = max(each.bytes_per_run(shared.num_envs, shared.curve_points) for each in self.each_alone)
+        largest = max(each.batch.bytes_per_run(each.num_envs, each.curve_points) for each in setups)
         return max(1, min(size, memory // (_WORKING_SPACE * largest)))
 
+    def _kind(self, setting: int) -> object:
+        # A batch's curves coarsen for as long as any run goes on, which must not cost another setting its detail.
+        setup = self.setups[setting]
+        alone = self.budgets[setting].until_optimal or len(setup.agents) > 1
+        return setting if alone else (id(setup.worlds), setup.batch.kind())
 
-def code_of(world: World, agents: list[Agent]) -> list[str]:
+
+def code_of(setups: list[Setup]) -> list[str]:
     """Digests of whatever users' code the sweep runs, as it stands now."""
-    kinds = {(type(agent), type(agent.explore)): agent for agent in agents}.values()
+    kinds = {(type(agent), type(agent.explore)): agent for setup in setups for agent in setup.agents}.values()
     parts = [part.digest for agent in kinds for part in (agent.rule, agent.explore.part)]
-    return [*parts, "" if world.finite else getattr(world.dynamics(), "digest", "")]
+    worlds = dict.fromkeys(setup.worlds[0] for setup in setups)
+    return [*parts, *(getattr(world.dynamics(), "digest", "") for world in worlds if not world.finite)]

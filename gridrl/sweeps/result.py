@@ -11,7 +11,7 @@ from gridrl.files import FilePath
 from gridrl.storage.tables import Row, write_rows
 from gridrl.sweeps.blocks import Block, Plan
 from gridrl.sweeps.grid import Setting
-from gridrl.sweeps.setting import SettingResult, pieces_by_setting
+from gridrl.sweeps.setting import SettingResult, median_of, pieces_by_setting
 from gridrl.text import printable
 from gridrl.training.curves import Curve
 from gridrl.training.estimate import Estimate
@@ -27,10 +27,10 @@ class SweepResult(Mapping[str, SettingResult]):
     """The outcome of `sweep`: each setting's result by its label, in the grid's order.
 
     Attributes:
+        world: the first setting's.
         runs: the runs asked of each setting.
         finished_runs: over all settings.
         complete: false if the sweep was interrupted. Settings with no finished run are then left out.
-        optimum: the most that any policy can expect, in a finite world; otherwise None.
         updates: TD updates made, over all runs.
 
     Examples:
@@ -39,12 +39,10 @@ class SweepResult(Mapping[str, SettingResult]):
         (['alpha=0.5', 'alpha=1'], -13.0)
     """
 
-    def __init__(
-        self, plan: Plan, settings: list[Setting], blocks: list[Block], optimum: float | None, seconds: float
-    ) -> None:
-        self.world, self.seed, self.runs = plan.world, plan.shared.seed, plan.runs
-        self.optimum, self.seconds = optimum, seconds
+    def __init__(self, plan: Plan, settings: list[Setting], blocks: list[Block], seconds: float) -> None:
+        self.world, self.seed, self.runs, self.seconds = plan.setups[0].worlds[0], plan.seed, plan.runs, seconds
         self._plan, self._numbers = plan, {setting.label: number for number, setting in enumerate(settings)}
+        self._worlds = list(dict.fromkeys(setup.worlds[0] for setup in plan.setups))
         self._settings = {
             settings[number].label: SettingResult(settings[number], pieces, plan)
             for number, pieces in pieces_by_setting(blocks, plan.runs).items()
@@ -65,17 +63,26 @@ class SweepResult(Mapping[str, SettingResult]):
         return len(self._settings)
 
     @property
+    def optimum(self) -> float | None:
+        """The most that any policy can expect, if the worlds are finite and that is the same for every setting."""
+        optima = {setting.optimum for setting in self.values()}
+        return optima.pop() if len(optima) == 1 else None
+
+    @property
     def best(self) -> SettingResult:
         """The setting with the highest mean greedy return; among equals, the one that earned most while learning.
 
-        If any run's return is infinite, the median comes first, and then the share of runs that loop.
+        Where settings have different finite worlds, the smallest gap takes the place of the highest return. If any
+        run's figure is infinite, the median comes first, and then the share of runs that loop.
         """
-        robust = self._has_infinite_returns
+        measure, robust = self._ranked_by, self._has_infinite_figures
 
         def merit(setting: SettingResult) -> list[float]:
-            mean = float(f"{setting.estimate().mean:.12g}")  # what differs only by rounding is equal
-            first = [float(f"{setting.median:.12g}"), -setting.loops.mean()] if robust else []
-            return [-np.inf if np.isnan(each) else each for each in (*first, mean, setting.estimate("online").mean)]
+            figures = setting.by_run(measure) * (-1 if measure == "gap" else 1)
+            first = [median_of(figures), -setting.loops.mean()] if robust else []
+            means = Estimate.of(figures).finite.mean, setting.estimate("online").finite.mean
+            # What differs only by rounding is equal.
+            return [-np.inf if np.isnan(each) else float(f"{each:.12g}") for each in (*first, *means)]
 
         return max(self._finished(), key=merit)
 
@@ -126,16 +133,16 @@ class SweepResult(Mapping[str, SettingResult]):
             of, by: for curves, as for `SettingResult.curve`.
             confidence: the intervals'.
         """
-        table = one_of("table", table, ("runs", "settings", "curves"))
+        table, measures = one_of("table", table, ("runs", "settings", "curves")), measures_in(*self._worlds)
         for setting in self.values():
             which: Row = {"setting": setting.label, **setting.parameters}
             if table == "curves":
                 yield from (which | row for row in setting.curve(of, by).rows(confidence))
             elif table == "runs":
-                yield from (which | row for row in setting.rows())
+                yield from (which | {name: row[name] for name in ("run", *measures)} for row in setting.rows())
             else:
                 which["runs"] = len(setting.run_ids)
-                for name in measures_in(self.world):
+                for name in measures:
                     which[name], which[f"{name}_margin"] = setting.estimate(name, confidence)
                 yield which | {"greedy_median": setting.median}
 
@@ -162,7 +169,7 @@ class SweepResult(Mapping[str, SettingResult]):
 
         if path is not None:
             plots.check_path(path)
-        return plots.panels(panels_of(self._finished(), of, by), path, title=self.world.name, confidence=confidence)
+        return plots.panels(panels_of(self._finished(), of, by), path, title=self._where, confidence=confidence)
 
     def plot_sensitivity(
         self, parameter: str, path: FilePath | None = None, *, of: str = "greedy", confidence: float = 0.95
@@ -181,11 +188,10 @@ class SweepResult(Mapping[str, SettingResult]):
         lines: dict[str, list[plots.Point]] = {}
         for setting in self.values():
             others = ", ".join(text for name, text in setting.words.items() if name != parameter)
-            lines.setdefault(others, []).append((setting.parameters[parameter], *setting.estimate(of, confidence)))
+            estimate = setting.estimate(of, confidence)
+            lines.setdefault(others, []).append((setting.parameters[parameter], *estimate.finite, estimate.exceptions))
         optimum = self.optimum if of == "greedy" and np.isfinite(self.optimum or 0) else None
-        return plots.sensitivity(
-            lines, parameter, heading(of, self.world), path, title=self.world.name, optimum=optimum
-        )
+        return plots.sensitivity(lines, parameter, heading(of, *self._worlds), path, title=self._where, optimum=optimum)
 
     def plot_values(self, label: str | None = None, path: FilePath | None = None, *, run: int = 0) -> "Figure":
         """One run's values and policy, by default the best setting's. Without kept tables, it is trained again.
@@ -197,25 +203,26 @@ class SweepResult(Mapping[str, SettingResult]):
         """
         from gridrl.view.charts import plots
 
-        setting, binning = self.best if label is None else self[label], self._plan.shared.binning
-        plots.check_has_map(self.world, binning)
+        setting = self.best if label is None else self[label]
+        world = setting.worlds[whole_number("run", run, 0, self.runs - 1) % len(setting.worlds)]
+        plots.check_has_map(world, binning := self._plan.setups[self._numbers[setting.label]].binning)
         kept = np.flatnonzero((setting.run_ids == run) & self._plan.keep_tables)
         q = setting.q[kept[0]] if len(kept) else self.retrain(setting.label, run).q[0]
-        return plots.values(self.world, q, binning, path, title=f"{self.world.name}: {setting.label}")
+        return plots.values(world, q, binning, path, title=f"{world.name}: {setting.label}")
 
     def __str__(self) -> str:
         return self.summary()
 
     def __repr__(self) -> str:
-        return f"<SweepResult: {len(self):,} settings on {self.world.name}, {self.updates:,} updates, seed {self.seed}>"
+        return f"<SweepResult: {len(self):,} settings on {self._where}, {self.updates:,} updates, seed {self.seed}>"
 
     def _repr_html_(self) -> str:
         return html_table(*self._summary(0.95))
 
     def _summary(self, confidence: float) -> tuple[str, dict[str, list[str]], list[str]]:
         """Its title, its columns and the notes below them."""
-        methods = {type(agent).__name__ for agent in self._plan.agents}
-        title = f"{min(methods)} on " * (len(methods) == 1) + self.world.name
+        methods = {type(agent).__name__ for setup in self._plan.setups for agent in setup.agents}
+        title = f"{min(methods)} on " * (len(methods) == 1) + self._where
         title = printable(f"{title}, {self.runs:,} run{'s' * (self.runs > 1)} a setting, seed {self.seed}")
         if not self.complete:
             title += f" (interrupted after {self.finished_runs:,} of {self._plan.jobs:,} runs)"
@@ -223,21 +230,33 @@ class SweepResult(Mapping[str, SettingResult]):
             return title, {}, []
         settings, columns = list(self.values()), {"setting": list(map(printable, self))}
         for name in ("greedy", "gap", "online", "steps"):
-            if name in measures_in(self.world) and (name != "online" or self.world.gamma == 1):
-                named = heading(name, self.world).removeprefix("undiscounted ")
+            if name in measures_in(*self._worlds) and (name != "online" or all(w.gamma == 1 for w in self._worlds)):
+                named = heading(name, *self._worlds).removeprefix("undiscounted ")
                 columns[named] = [str(each.estimate(name, confidence)) for each in settings]
             if name == "greedy" and any(each.loops.any() for each in settings):
                 columns["median"] = [str(Estimate(each.median, np.nan)) for each in settings]
                 columns["loops"] = [f"{each.loops.mean() * 100:.3g}%" for each in settings]
-        notes = [f"Best greedy return: {printable(self.best.label)}."]
+            if name == "gap" and self._ranked_by == "gap":
+                columns["optimum"] = [f"{each.optimum:.6g}" for each in settings]
+        best = "Smallest gap" if self._ranked_by == "gap" else "Best greedy return"
+        notes = [f"{best}: {printable(self.best.label)}."]
         notes += [] if self.optimum is None else [f"The optimum is {self.optimum:.6g}."]
         notes += [f"Intervals are {confidence * 100:g}%."] if self.runs > 1 else []
-        left_out = ["Means leave out the runs that loop with no finite return, so the best is chosen by the median."]
-        return title, columns, [" ".join(notes), *left_out * self._has_infinite_returns]
+        by_median = ["Some runs loop with no finite return, so the best is chosen by the median."]
+        return title, columns, [" ".join(notes), *by_median * self._has_infinite_figures]
 
     @property
-    def _has_infinite_returns(self) -> bool:
-        return not all(np.isfinite(setting.greedy).all() for setting in self.values())
+    def _where(self) -> str:
+        return ", ".join(dict.fromkeys(world.name for world in self._worlds))
+
+    @property
+    def _ranked_by(self) -> str:
+        """Returns in different worlds would say more about the worlds than about the agents."""
+        return "gap" if len(self._worlds) > 1 and "gap" in measures_in(*self._worlds) else "greedy"
+
+    @property
+    def _has_infinite_figures(self) -> bool:
+        return not all(np.isfinite(setting.by_run(self._ranked_by)).all() for setting in self.values())
 
     def _finished(self) -> list[SettingResult]:
         if not self:

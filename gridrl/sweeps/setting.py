@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from gridrl.agents.agent import Agent
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
+from gridrl.planning.scoring import best_return
 from gridrl.sweeps.blocks import Block, Plan
 from gridrl.sweeps.grid import Setting
 from gridrl.training.curves import Floats, History
@@ -25,6 +27,7 @@ class SettingResult(Runs):
 
     Attributes:
         label, parameters, agent: what it is called, the values that the sweep varies, and the whole agent.
+        world, worlds: its first run's world, and all that its runs take in turn.
         run_ids: the runs that finished: all, unless the sweep was interrupted.
         steps, episodes, updates: how long each run trained.
         greedy: the expected return of acting greedily: exact in a finite world, and otherwise sampled.
@@ -53,7 +56,7 @@ class SettingResult(Runs):
         self._q = gathered("q") if plan.keep_tables else None
 
         # Totals at the coarsest block's points are in every other block too. Past its end, a run's totals stand.
-        by = "episodes" if plan.shared.by_episode else "steps"
+        by = "episodes" if setting.setup.by_episode else "steps"
         end, shift = int(getattr(self, by).max()), max(block.shift for block, _ in pieces)
         x = np.minimum(np.arange(-(-end >> shift) + 1) << shift, end).astype(float)
         totals = np.concatenate(
@@ -64,11 +67,15 @@ class SettingResult(Runs):
 
     @property
     def world(self) -> World:
-        return self._plan.world
+        return self.worlds[0]
+
+    @property
+    def worlds(self) -> list[World]:
+        return list(self._setting.setup.worlds)
 
     @property
     def agent(self) -> Agent:
-        return self._setting.agent
+        return self._setting.setup.agents[0]
 
     @property
     def label(self) -> str:
@@ -83,11 +90,19 @@ class SettingResult(Runs):
         """How far `greedy` is below the best that any policy can expect. For finite worlds only."""
         return self.by_run("gap")
 
+    @cached_property
+    def optimum(self) -> float | None:
+        """The most that any policy can expect, as a mean over the runs' worlds. None unless they are finite."""
+        worlds: Any = self.worlds
+        if not self.world.finite:
+            return None
+        numbers, runs = np.unique(self.run_ids % len(worlds), return_counts=True)
+        return float(np.array([best_return(worlds[number]) for number in numbers]) @ (runs / runs.sum()))
+
     @property
     def median(self) -> float:
         """Of `greedy`, over every run. Unlike a mean, it stands up to a few runs that loop."""
-        with np.errstate(invalid="ignore"):
-            return float(np.median(np.where(np.isnan(self.greedy), -np.inf, self.greedy)))
+        return median_of(self.greedy)
 
     @property
     def q(self) -> NDArray[np.number]:
@@ -113,6 +128,12 @@ class SettingResult(Runs):
 
     def __repr__(self) -> str:
         return f"<SettingResult {self.label!r}: {len(self.run_ids):,} runs, greedy return {self.estimate()}>"
+
+
+@np.errstate(invalid="ignore")
+def median_of(merits: Floats) -> float:
+    """A run that has no figure counts as the worst."""
+    return float(np.median(np.where(np.isnan(merits), -np.inf, merits)))
 
 
 def pieces_by_setting(blocks: Iterable[Block], runs: int) -> dict[int, list[Piece]]:

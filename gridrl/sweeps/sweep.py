@@ -1,8 +1,10 @@
 """The one call that trains a grid of settings times many seeds."""
 
+import math
 import time
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,27 +17,26 @@ from gridrl.engine.records import MARK
 from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
 from gridrl.machine import available_memory
-from gridrl.planning.scoring import best_return
 from gridrl.sweeps.blocks import Block, Plan, code_of
-from gridrl.sweeps.checkpoint import Checkpoint, seed_in
+from gridrl.sweeps.checkpoint import Checkpoint
 from gridrl.sweeps.cluster import connected
-from gridrl.sweeps.grid import Agents, Grid, settings_for
+from gridrl.sweeps.grid import Agents, Grid, Worlds, settings_for
 from gridrl.sweeps.result import SweepResult
 from gridrl.training.loop import Progress, backend_for, check_device
-from gridrl.training.setup.setup import checked_amount, fit_bins, prepare
-from gridrl.worlds.finite.world import FiniteWorld
-from gridrl.worlds.world import World
+from gridrl.training.setup.setup import prepare
 
 if TYPE_CHECKING:
     from distributed import Client
 
+_USUAL_RUNS = 32
+
 
 def sweep(
-    world: World,
+    world: Worlds | None = None,
     agent: Agents = None,
     grid: Grid = None,
     *,
-    runs: int = 32,
+    runs: int | None = None,
     steps: int | None = None,
     episodes: int | None = None,
     num_envs: int = 1,
@@ -57,11 +58,14 @@ def sweep(
     they are spread over blocks, threads and machines.
 
     Args:
-        world: one gridrl world.
-        agent: one agent, a list, or a mapping from labels to agents. By default the world's own.
+        world: a gridrl world, or a list of finite worlds of one size, which each setting's runs take in turn.
+        agent: one agent, a list, or a mapping from labels to agents. By default each world's own. In place of an
+            agent, a function is given a setting's world, or the first of its list, and returns the agent for it.
         grid: lists of values for "rule", "explore", and any setting of the agent or its explorer, such as "alpha",
-            "n" or "epsilon". Every agent is tried with every combination.
-        runs: seeds for each setting.
+            "n" or "epsilon"; and for any other argument of the world, such as "slip". "world" maps labels to worlds,
+            or to lists of them, in place of `world`; they may differ in size. Every agent is tried with every
+            combination.
+        runs: seeds for each setting: by default 32, or one for each world in a list.
         steps, episodes, num_envs, seed, device, discretiser, curve_points, progress: as for `train`.
         threads: for each block. On a cluster the default is 1, since a worker trains a block on each of its own.
         eval_episodes: greedy episodes that score each run in a continuous world. A finite one is scored exactly.
@@ -71,7 +75,8 @@ def sweep(
         checkpoint: a folder for finished blocks. The same call with the same folder trains only what is missing.
 
     Raises:
-        Interrupted: on Ctrl-C. It is a `KeyboardInterrupt` whose `result` holds the finished blocks.
+        Interrupted: on Ctrl-C. It is a `KeyboardInterrupt` whose `result` holds the finished blocks. So does that
+            of an error in mid-sweep, such as a full disk's.
 
     Examples:
         >>> result = gridrl.sweep(gridrl.CliffWalking(), grid={"alpha": [0.5, 1.0]}, runs=2, seed=0)
@@ -79,46 +84,45 @@ def sweep(
         [-13.0, -13.0]
     """
     began = time.perf_counter()
-    if not isinstance(world, World) or world.is_external:
-        raise GridrlError(f"a sweep takes one gridrl world, such as gridrl.CliffWalking(), not {world!r}")
-    device = one_of("device", device, ("cpu", "cuda"))
-    settings = settings_for(world, agent, grid, device, fit_bins(world, discretiser), episodes is not None)
-    shared = prepare(
-        [world],
-        settings[0].agent,
-        runs=1,
-        num_envs=num_envs,
-        seed=resolve_seed(seed_in(checkpoint) if seed is None and checkpoint is not None else seed),
-        discretiser=discretiser,
-        curve_points=curve_points,
-        by_episode=episodes is not None,
-    )
+    device, drawn = one_of("device", device, ("cpu", "cuda")), resolve_seed(seed)
+    shared: dict[str, Any] = {"num_envs": num_envs, "discretiser": discretiser, "curve_points": curve_points}
+    shared |= {"runs": None, "seed": drawn, "by_episode": episodes is not None, "device": device}
+    settings = settings_for(world, agent, grid, partial(prepare, **shared))
+    setups = [setting.setup for setting in settings]
     plan = Plan(
-        shared,
-        [setting.agent for setting in settings],
-        whole_number("runs", runs, 1, 2**31 - 1),
+        setups,
+        drawn,
+        _checked_runs(runs, max(len(setup.worlds) for setup in setups)),
         steps,
         episodes,
         whole_number("eval_episodes", eval_episodes, 1, 2**31),
         one_of("keep_tables", keep_tables, (False, True)),
-        code_of(world, [setting.agent for setting in settings]),
+        code_of(setups),
     )
     threads = thread_count(1 if threads is None and client is not None else threads)
     size = None if block_runs is None else whole_number("block_runs", block_runs)
     _check(plan)
-    checked_amount("steps", steps), checked_amount("episodes", episodes)
-    for each in plan.each_alone:
-        check_device(each, world, device)
+    for setup, _ in zip(setups, plan.budgets, strict=True):  # which checks the budgets too
+        check_device(setup.batch, setup.worlds[0], device)
         if client is None:
-            each.check_fits(min(size or 1, plan.jobs), shared.num_envs, shared.curve_points)
+            setup.batch.check_fits(min(size or 1, plan.jobs), setup.num_envs, setup.curve_points)
+    for setup in {id(setup.worlds): setup for setup in setups if len(setup.worlds) > 1}.values():
+        _ = setup.task  # which refuses a list of worlds that can't share a batch
     if client is None:
         backend_for(device, threads)
 
     with nullcontext() if client is None else connected(client) as cluster:
-        ledger = _Ledger(plan, None if checkpoint is None else Checkpoint(checkpoint, plan), progress)
-        optimum = best_return(world) if isinstance(world, FiniteWorld) else None
+        folder = None if checkpoint is None else Checkpoint(checkpoint, plan, any_seed=seed is None)
+        plan = plan if folder is None else folder.plan
+        ledger = _Ledger(plan, folder, progress)
         memory, slots = (_memory_for(device), 1) if cluster is None else (cluster.memory, cluster.slots)
-        cuts = plan.cut(np.flatnonzero(~ledger.done), size or plan.block_size(memory, device, threads, slots))
+        cuts = plan.cut(
+            np.flatnonzero(~ledger.done), lambda alike: size or plan.block_size(alike, memory, device, threads, slots)
+        )
+
+        def so_far() -> SweepResult:
+            return SweepResult(plan, settings, ledger.blocks, time.perf_counter() - began)
+
         try:
             ledger.report()
             if cluster is not None:
@@ -127,9 +131,12 @@ def sweep(
                 for jobs in cuts:
                     ledger.keep(plan.run(jobs, device, threads, ledger.progress_of(len(jobs))))
         except KeyboardInterrupt:
-            partial = SweepResult(plan, settings, ledger.blocks, optimum, time.perf_counter() - began)
-            raise Interrupted(partial) from None
-    return SweepResult(plan, settings, ledger.blocks, optimum, time.perf_counter() - began)
+            raise Interrupted(so_far()) from None
+        except (OSError, GridrlError) as error:
+            error.result = so_far()  # type: ignore[union-attr]
+            error.add_note("This exception's `result` holds the sweep's runs that had finished.")
+            raise
+    return so_far()
 
 
 class _Ledger:
@@ -169,9 +176,19 @@ def _memory_for(device: str) -> int:
     return int(min(available_memory(), free_gpu_memory())) if device == "cuda" else available_memory()
 
 
+def _checked_runs(runs: Any, worlds: int) -> int:
+    if runs is None:
+        return worlds if worlds > 1 else _USUAL_RUNS
+    if (count := whole_number("runs", runs, 1, 2**31 - 1)) < worlds:
+        raise GridrlError(f"runs={count} would leave some of the {worlds:,} worlds untrained")
+    return count
+
+
 def _check(plan: Plan) -> None:
     """That what is kept of every run fits, twice over while the blocks are put together."""
-    states, actions = plan.shared.table_shape
-    kept = (plan.shared.curve_points + 3) * MARK.itemsize + plan.keep_tables * states * actions * 4
+    kept = sum(
+        (setup.curve_points + 3) * MARK.itemsize + plan.keep_tables * math.prod(setup.table_shape) * 4
+        for setup in plan.setups
+    )
     advice = "use fewer runs or curve_points" + ", or leave out keep_tables" * plan.keep_tables
-    fits_in_memory(f"the results of {plan.jobs:,} runs", 2 * plan.jobs * kept, advice)
+    fits_in_memory(f"the results of {plan.jobs:,} runs", 2 * plan.runs * kept, advice)

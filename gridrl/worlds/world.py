@@ -1,8 +1,9 @@
 """What every world has in common."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -29,6 +30,7 @@ class World(ABC):
     """
 
     arguments: dict[str, Any]
+    _given: tuple[tuple[Any, ...], dict[str, Any]]  # the arguments as they were written, with no defaults filled in
     gamma: float = 1.0
     max_episode_steps: int | None = None
     gymnasium_id: str | None = None
@@ -82,6 +84,21 @@ class World(ABC):
     def task_unlike(self, other: Any) -> str:
         """Why a policy for this world is no use in another of its class, as words to follow "learned"; or ""."""
         return ""
+
+    def replace(self, **changes: Any) -> Self:
+        """The world made again with some other arguments. Defaults that follow from those change with them."""
+        signature, (positional, named) = inspect.signature(type(self)), self._given
+        named = dict(zip(signature.parameters, positional, strict=False)) | named | changes
+        try:
+            signature.bind(**named)
+        except TypeError as error:
+            raise GridrlError(f"{self.name} can't be made again with those arguments: {error}") from None
+        return type(self)(**named)
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        world = super().__new__(cls)
+        world._given = positional, named
+        return world
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.observation_space} observations, {self.action_space} actions>"

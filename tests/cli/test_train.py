@@ -160,6 +160,14 @@ def test_episodes_that_were_cut_are_reported():
 
 
 @pytest.mark.slow
+def test_a_worlds_argument_is_swept_with_each_worlds_own_defaults(monkeypatch):
+    swept, sweep = [], gridrl.sweep
+    monkeypatch.setattr(gridrl, "sweep", lambda *given, **named: swept.append(sweep(*given, **named)) or swept[0])
+    command = "warehouse --sweep goal-reward=10,500 --epsilon 0.2 --steps 50 --runs 2"
+    assert "Smallest gap: goal_reward=" in train(command).stdout
+    assert [(each.agent.initial, each.agent.explore.epsilon) for each in swept[0].values()] == [(10, 0.2), (500, 0.2)]
+
+
 def test_a_result_that_cannot_be_rerun_is_still_plotted():
     old = Path(__file__).parents[1] / "saved/format-1-result.npz"
     assert "wrote old.png" in train(f"--resume {old} --plot old.png").stdout

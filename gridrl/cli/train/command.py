@@ -1,5 +1,6 @@
 """`gridrl train`: train, evaluate, save and plot, for one agent or for a sweep."""
 
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -85,7 +86,7 @@ def train(
         bool, _option(_FILES, "", "With --resume: go on in WORLD, a changed world of the same size.", "--changed")
     ] = False,
     sweep: Annotated[
-        list[str] | None, _option(_SWEEP, "NAME=A,B", "Compare these values of an agent's option. Repeat for a grid.")
+        list[str] | None, _option(_SWEEP, "NAME=A,B", "Compare values of an agent's option or a --set. Repeatable.")
     ] = None,
     sensitivity: Annotated[
         Path | None, _option(_SWEEP, "FILE", "Draw greedy return against the first --sweep.")
@@ -115,8 +116,8 @@ def train(
         fixed = (*_OF_AGENT, "bins", "tiles", "tilings", "runs", "num_envs", "sweep", "seed")
         _refuse(given, fixed, "--resume takes the agent and seed from its file")
         if not changed:
-            of_world = "name", "map_file", *options.MAP_OPTIONS, "settings"
-            _refuse(given, of_world, "without --changed, --resume takes the world from its file")
+            naming = "name", "map_file", *options.MAP_OPTIONS, "settings"
+            _refuse(given, naming, "without --changed, --resume takes the world from its file")
     if name is None and (resume is None or changed):
         raise GridrlError(f"name a world ({', '.join(SHORT_NAMES)})" + ", or give --resume FILE" * (resume is None))
     if not sweep:
@@ -151,9 +152,16 @@ def train(
 
     checked_curve(curve_of or "return", world)
     work["discretiser"] = discretiser = discretiser_from(bins, tiles, tilings)
-    agent, grid = AgentReader(world, budget["steps"], budget["episodes"], device, discretiser).read(
-        of_agent, sweep or []
-    )
+    of_world = _worlds_axes(world, sweep or [], settings or [])
+
+    def agent_for(world: Any) -> tuple[Any, dict[str, list[Any]]]:
+        reader = AgentReader(world, budget["steps"], budget["episodes"], device, discretiser)
+        return reader.read(of_agent, [text for text in sweep or [] if _name_in(text) not in of_world])
+
+    agent, grid = agent_for(world)
+    if of_world:  # each world has its own defaults
+        agent, grid = lambda world: agent_for(world)[0], of_world | grid
+        grid = {name: grid[name] for name in (*map(_name_in, sweep or []), *grid) if name in grid}
     work |= {each: given[each] for each in ("runs", "num_envs", "seed") if given[each] is not None}
     if grid:
         work |= {"client": scheduler, "checkpoint": checkpoint}
@@ -173,10 +181,30 @@ def _refuse(given: dict[str, Any], names: tuple[str, ...], why: str) -> None:
             raise GridrlError(f"{why}, so leave out {flags.get(name, '--' + name.replace('_', '-'))}")
 
 
-def _watch(label: str, work: Callable[["Progress"], Outcome]) -> tuple[Outcome, bool]:
-    """What the work leaves, and whether Ctrl-C stopped it."""
+def _name_in(text: str) -> str:
+    return text.partition("=")[0].strip().replace("-", "_")
+
+
+def _worlds_axes(world: Any, sweeps: list[str], settings: list[str]) -> dict[str, list[Any]]:
+    """The values of each --sweep that names an argument of the world, and no option of the agent."""
+    from gridrl.cli.train.agent import SETTINGS
+
+    axes: dict[str, list[Any]] = {}
+    for text in sweeps:
+        if (name := _name_in(text)) in inspect.signature(type(world)).parameters and name not in SETTINGS:
+            if name in (*axes, *map(_name_in, settings)):
+                raise GridrlError(f"{name} is given twice; list all of its values in one --sweep")
+            listed = text.partition("=")[2].split(",")
+            axes[name] = [options.assignment("--sweep", f"{name}={value}")[1] for value in listed]
+    return axes
+
+
+def _watch(label: str, work: Callable[["Progress"], Outcome]) -> tuple[Outcome, BaseException | None]:
+    """What the work leaves, and what stopped it: Ctrl-C, or an error in mid-sweep."""
     try:
         with progress_bar(label) as progress:
-            return work(progress), False
-    except Interrupted as interruption:
-        return interruption.result, True
+            return work(progress), None
+    except (Interrupted, OSError, GridrlError) as stop:
+        if not isinstance(stop, Interrupted) and not getattr(stop, "result", None):
+            raise
+        return stop.result, stop  # type: ignore[union-attr]

@@ -39,7 +39,7 @@ def check_files(files: Files, sweeping: bool, inputs: list[Any], resume: Path | 
     options.check_outputs(list(files[1:]), [resume])  # a resumed result may take its own file's place
 
 
-def finish(result: "Result", stopped: bool, files: Files, as_json: bool, of: str | None) -> None:
+def finish(result: "Result", stopped: BaseException | None, files: Files, as_json: bool, of: str | None) -> None:
     with Outputs(as_json) as outputs:
         outputs.write(files.output, result.save)  # first, so that nothing that follows can cost it
         if stopped:
@@ -64,7 +64,7 @@ def finish(result: "Result", stopped: bool, files: Files, as_json: bool, of: str
 
 def finish_sweep(
     result: "SweepResult",
-    stopped: bool,
+    stopped: BaseException | None,
     files: Files,
     as_json: bool,
     of: str | None,
@@ -82,9 +82,11 @@ def finish_sweep(
         from gridrl.cli.train import report as train_report
 
         if as_json:
-            print_json(train_report.facts_of_sweep(result) | {"interrupted": stopped} | _written(files, outputs))
+            print_json(train_report.facts_of_sweep(result) | {"interrupted": bool(stopped)} | _written(files, outputs))
         else:
             say(result.summary())
+        if isinstance(stopped, Exception):
+            raise stopped
         if stopped:
             advice = (
                 f"the same command carries on from {checkpoint}" if checkpoint else "--checkpoint DIR keeps such runs"

@@ -53,9 +53,7 @@ def tell(facts: dict[str, Any]) -> None:
     runs, optimum, threshold = facts["runs"], facts["optimum"], facts["threshold"]
     how = "exact" if facts["exact"] else f"over {EVALUATION_EPISODES} episodes"
     how += f", discounted by {facts['gamma']:.6g}" * (facts["gamma"] < 1)
-    counted = int(np.isfinite(facts["returns"]).sum())
-    which = f"{runs:,} runs" if counted == runs else f"the {counted:,} runs with a finite return"
-    how += f"; mean of {which}, 95% interval" * (runs > 1 and counted > 0)
+    how += f"; mean of {runs:,} runs, 95% interval" * (runs > 1)
     work = f"{facts['updates']:,} updates, {facts['episodes'].sum():,} episodes, {facts['seconds']:.1f} s"
     say(f"{facts['method']} on {facts['world']}, {runs:,} run{'s' * (runs > 1)}, seed {facts['seed']}", "bold")
     _line("agent", facts["agent"])
@@ -65,7 +63,7 @@ def tell(facts: dict[str, Any]) -> None:
     if facts["prediction_error"] is not None:
         _line("prediction", f"RMS error {facts['prediction_error']:.3g} from the policy's exact values")
         return
-    _line("greedy return", f"{Estimate(facts['mean_return'], facts['margin'])} ({how})")
+    _line("greedy return", f"{Estimate.of(facts['returns'])} ({how})")
     if looping := facts["looping_runs"]:
         _line("loops", _share(looping, runs, "acting greedily may never end the episode"), False)
     if optimum is not None:

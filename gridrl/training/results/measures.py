@@ -21,12 +21,11 @@ from gridrl.training.setup.setup import Setup
 from gridrl.training.setup.survey import survey_of
 from gridrl.training.setup.tasks import sizes_of
 from gridrl.worlds.finite.model import spread
-from gridrl.worlds.finite.world import FiniteWorld
 
 Yardstick = Callable[[Tables], Floats]
 
 
-def predicted_policy(agent: Agent, world: FiniteWorld) -> Floats | None:
+def predicted_policy(agent: Agent, world: Any) -> Floats | None:
     """By state and action, the chances of the policy whose values the agent learns; None if it seeks the best."""
     if isinstance(agent.explore, Follow) and agent.predicts:
         return agent.explore.policy.chances(sizes_of(world, None))

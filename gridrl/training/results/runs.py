@@ -1,7 +1,6 @@
 """What can be asked of any set of runs: a result's, or those of one setting in a sweep."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,7 +20,6 @@ from gridrl.training.estimate import Estimate
 from gridrl.training.results.measures import YARDSTICKS, measure_of, predicted_policy
 from gridrl.training.results.rerun import Rerun, Tables
 from gridrl.view.tables import frame, html_table
-from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 CURVES = ("return", "length", *YARDSTICKS)
@@ -147,7 +145,7 @@ class Runs(ABC):
         return self._final(of)
 
     def estimate(self, of: str = "greedy", confidence: float = 0.95) -> Estimate:
-        """Student's interval for a mean, over the runs whose figure is finite.
+        """Student's interval for the mean over all runs. If any run's figure is not finite, nor is the mean.
 
         Args:
             of: as for `by_run`.
@@ -162,7 +160,7 @@ class Runs(ABC):
 
         Args:
             other: another result, or another setting of a sweep.
-            of: as for `by_run`. A warning says how many pairs were left out because a figure is not finite.
+            of: as for `by_run`.
             confidence: the interval's.
 
         Examples:
@@ -177,9 +175,6 @@ class Runs(ABC):
             raise GridrlError("the two have no finished run in common")
         with np.errstate(invalid="ignore"):
             differences = self.by_run(of)[ours].astype(float) - other.by_run(of)[theirs]
-        if left_out := np.count_nonzero(~np.isfinite(differences)):
-            message = f"{left_out:,} of {len(ours):,} pairs have no finite difference in {of!r}, and are left out"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return Estimate.of(differences, confidence)
 
     def rows(self) -> Iterator[Row]:
@@ -219,15 +214,17 @@ class Runs(ABC):
         return slice(None if runs is None else whole_number("runs", runs))
 
 
-def measures_in(world: World) -> list[str]:
-    playable = world.has_code and not world.is_external
-    unknown = () if world.finite else ("gap",) if playable else _OF_THE_POLICY
+def measures_in(*worlds: World) -> list[str]:
+    """Those that all of the worlds have."""
+    playable = all(world.has_code and not world.is_external for world in worlds)
+    unknown = () if all(world.finite for world in worlds) else ("gap",) if playable else _OF_THE_POLICY
     return [name for name in MEASURES if name not in unknown]
 
 
-def heading(measure: str, world: World) -> str:
-    if measure == "greedy" and world.gamma < 1:
-        return f"greedy return (discounted by {world.gamma:.6g})"
+def heading(measure: str, *worlds: World) -> str:
+    gammas = {world.gamma for world in worlds}
+    if measure == "greedy" and min(gammas) < 1:
+        return f"greedy return (discounted{f' by {min(gammas):.6g}' * (len(gammas) == 1)})"
     return (MEASURES | RERUN_MEASURES)[measure]
 
 
@@ -239,9 +236,8 @@ def checked_curve(of: Any, world: World) -> str:
 
 def panels_of(compared: Sequence[Runs], of: str | None, by: str | None) -> list[list[Curve]]:
     """The curves of each of a figure's panels. Unless `of` says, they are what shows progress best."""
-    world = compared[0].world
-    if of is None and isinstance(world, FiniteWorld):
-        predicts = all(predicted_policy(each.agent, world) is not None for each in compared)
+    if of is None and all(each.world.finite for each in compared):
+        predicts = all(predicted_policy(each.agent, each.world) is not None for each in compared)
         with suppress(GridrlError):  # the training episodes are all that is known without a rerun
             names = ["error"] if predicts else ["gap", "optimal"]
             panels = [list(panel) for panel in zip(*(each._progress(names, by) for each in compared), strict=True)]

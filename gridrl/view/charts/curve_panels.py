@@ -67,10 +67,11 @@ def draw_panels(
 def _draw_curves(axes: Axes, lines: Sequence[Curve], confidence: float) -> list[Any]:
     handles, shares = [], None
     for number, curve in enumerate(lines):
-        style, endless = line_style(number), np.isinf(curve.values)
-        if endless.any():  # one such run would hide all the others
-            shares = shares or _axes_for_shares(axes)
-            share = endless.mean(axis=0)
+        style, endless = line_style(number), np.isinf(curve.values).any()
+        share = (~np.isfinite(curve.values)).mean(axis=0)
+        if endless or (share % 1).any():  # one such run would hide all the others, so the mean is of the rest
+            why = "with no episode ended" if curve.of in ("return", "length") else "that loop"
+            shares = shares or _axes_for_shares(axes, why)
             shares.fill_between(curve.x, share, color=style["color"], alpha=0.15 / len(lines), linewidth=0)
             shares.plot(curve.x, share, color=style["color"], linestyle=":", linewidth=1)
             curve = curve.finite()
@@ -106,10 +107,10 @@ def _rise_from_zero(axes: Axes, means: Floats) -> None:
         axes.set_ylim(-0.04 * top, 1.1 * top)
 
 
-def _axes_for_shares(axes: Axes) -> Any:
+def _axes_for_shares(axes: Axes, why: str) -> Any:
     shares = axes.twinx()
     shares.set_ylim(-0.04, 1.04)
-    shares.set_ylabel("dotted: share of runs\nthat loop, left out", fontsize=9, color="#666666")
+    shares.set_ylabel(f"dotted: share of runs\n{why}, left out", fontsize=9, color="#666666")
     shares.tick_params(labelsize=9, colors="#666666")
     shares.spines[:].set_visible(False)
     return shares

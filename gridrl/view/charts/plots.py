@@ -27,7 +27,8 @@ from gridrl.view.routes.partitions import draw_partitions
 from gridrl.view.routes.place_names import write_names
 from gridrl.worlds.world import World
 
-Point = tuple[float | str, float, float]  # a parameter's value, the mean there, and its margin
+# A parameter's value, the mean there, its margin, and a note on any runs that the mean leaves out.
+Point = tuple[float | str, float, float, str]
 
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 
@@ -93,11 +94,14 @@ def sensitivity(
     place = {tick: tick if numeric else number for number, tick in enumerate(ticks)}
     handles: list[Any] = []
     for number, points in enumerate(lines.values()):
-        x, mean, margin = np.array(sorted((place[value], *rest) for value, *rest in points)).T
+        x, mean, margin = np.array(sorted((place[value], *rest) for value, *rest, _ in points)).T
         style = line_style(number)
         style["linestyle"] = style["linestyle"] if numeric else "none"
         aside = 0 if numeric else 0.4 * ((number + 0.5) / len(lines) - 0.5)
         handles.append(axes.errorbar(x + aside, mean, margin, marker="o", markersize=4.5, capsize=3, **style))
+        for value, height, _, note in filter(lambda point: point[3], points):
+            beside: dict[str, Any] = {"xytext": (5, 5), "textcoords": "offset points", "color": style["color"]}
+            axes.annotate(f"without {note}", (place[value] + aside, height), fontsize=7, **beside)
         for off in np.flatnonzero(np.isinf(mean)):  # every run loops, so the point is off the chart
             edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "color": style["color"]}
             axes.plot(x[off] + aside, int(mean[off] > 0), "^" if mean[off] > 0 else "v", **edge)

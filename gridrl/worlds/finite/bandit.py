@@ -3,7 +3,7 @@
 import numbers
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gridrl.agents.defaults import Defaults
 from gridrl.agents.explorers import UCB
@@ -32,6 +32,8 @@ class Bandit(FiniteWorld):
         1.5
         >>> testbed = [gridrl.Bandit(10, seed=seed) for seed in range(2000)]
     """
+
+    means: NDArray[np.float64]
 
     def __init__(self, means: ArrayLike = 10, *, deviation: float = 1.0, seed: int = 0) -> None:
         deviation, seed = real_number("deviation", deviation, 0), whole_number("seed", seed, 0)

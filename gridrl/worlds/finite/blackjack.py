@@ -1,7 +1,7 @@
 """Gymnasium's Blackjack-v1 (Sutton and Barto, example 5.1). Gymnasium has no table for it, so this works one out."""
 
 import itertools
-from collections import Counter
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -59,7 +59,7 @@ class Blackjack(FiniteWorld):
 @cache
 def _model(natural: bool, sab: bool) -> Model:
     def stick(state: int, total: int, shown: int) -> list[Outcome]:
-        chances: dict[float, float] = Counter()
+        chances: dict[float, float] = defaultdict(float)
         for hidden, first in _CARDS.items():
             dealt = _add(_add((0, 0), shown), hidden)
             for score, then in _dealer_scores(dealt).items():
@@ -100,7 +100,7 @@ def _dealer_scores(hand: Hand) -> dict[int, float]:
     """The chance of each sum that the dealer ends on. Passing 21 scores 0."""
     if hand[0] >= 17:
         return {hand[0] if hand[0] <= 21 else 0: 1.0}
-    scores: dict[int, float] = Counter()
+    scores: dict[int, float] = defaultdict(float)
     for card, chance in _CARDS.items():
         for score, then in _dealer_scores(_add(hand, card)).items():
             scores[score] += chance * then

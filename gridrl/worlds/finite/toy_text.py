@@ -177,6 +177,8 @@ class FrozenLake(ToyTextWorld):
             reward_schedule=[real_number("reward_schedule", reward) for reward in reward_schedule],
         )
         self.arguments["desc"] = _lake_rows(self.original.desc)  # pins a random lake
+        if desc is None and map_name is None:
+            self._given[1]["desc"] = self.arguments["desc"]
 
     def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
         from gridrl.worlds.finite.pictures import value_map
