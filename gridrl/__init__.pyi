@@ -37,6 +37,8 @@ from .errors import UnavailableError as UnavailableError
 from .loading import load as load
 from .maps.generate import generate_layouts as generate_layouts
 from .maps.layout import Layout as Layout
+from .maps.picks.pick_list import PickList as PickList
+from .maps.picks.pick_list import load_pick_list as load_pick_list
 from .maps.read.load import load_map as load_map
 from .maps.read.load import parse_map as parse_map
 from .maps.read.scenario import load_scenario as load_scenario
@@ -49,6 +51,7 @@ from .routing.goals import GoalResult as GoalResult
 from .routing.goals import learn_goals as learn_goals
 from .routing.tours import Tour as Tour
 from .routing.tours import learn_tour as learn_tour
+from .routing.tours import learn_tours as learn_tours
 from .sweeps.result import SweepResult as SweepResult
 from .sweeps.sweep import sweep as sweep
 from .training.results.result import Result as Result

@@ -1,7 +1,6 @@
 """Options that several commands take."""
 
 import ast
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gridrl.envs.registry import SHORT_NAMES, world_named
-from gridrl.errors import GridrlError, MapError
+from gridrl.errors import GridrlError
 from gridrl.files import FilePath, check_writable
 
 if TYPE_CHECKING:
@@ -88,35 +87,12 @@ def layout_from(
     return layout if radius is None else layout.inflate(radius)
 
 
-def cell_from(role: str, text: str, layout: "Layout", option: str | None = None) -> "Cell":
-    """The free cell that `text` names: a place, ROW,COLUMN, or on a ROS map X,Y in metres."""
-    where = _where(option or f"--{role}", text, layout)
-    if layout.frame and not isinstance(where, str) and layout.plan.walls[where]:
-        raise MapError(f"the {role} at ({', '.join(_parts(text))}) m is in cell {where}, which is blocked or unknown")
-    return layout.free_cell(role, where)
-
-
-def _parts(text: str) -> list[str]:
-    return re.split(r"\s*[,;]\s*|\s+", text.strip().strip("()[]").strip())
-
-
-def _where(option: str, text: str, layout: "Layout") -> "Cell | str":
-    if text in layout.places:
-        return text
-    try:
-        first, second = map(int if layout.frame is None else float, _parts(text))
-    except ValueError:
-        if layout.places and not re.fullmatch(r"[-+\d\s.,;()]*[,;][-+\d\s.,;()]*", text):
-            return text  # the layout answers with the nearest names
-        wanted = "ROW,COLUMN, such as 3,9" if layout.frame is None else "X,Y in metres, such as 1.5,-2"
-        raise MapError(f"{option} takes {wanted}, not {text!r}") from None
-    return (int(first), int(second)) if layout.frame is None else layout.frame.cell_at(first, second)
-
-
 def _to_block(text: str, layout: "Layout") -> "list[Cell | str]":
+    from gridrl.maps.picks.spots import name_or_cell
+
     if text in layout.places or text.count(":") != 1:
-        return [_where("--block", text, layout)]
-    corners = [_where("--block", corner, layout) for corner in text.split(":")]
+        return [name_or_cell("--block", text, layout)]
+    corners = [name_or_cell("--block", corner, layout) for corner in text.split(":")]
     layout.block(corners)  # refuses a corner that is off the map, before the rectangle is listed
     rows, columns = zip(*(layout.places[each] if isinstance(each, str) else each for each in corners), strict=True)
     return [

@@ -94,3 +94,27 @@ def straightest(
         action = actions[index(step)] = actions[index(first + step)]
         states[index(step + 1)] = successor[index(states[index(step)]), index(action)]
     return len(actions) - first
+
+
+@kernel
+def cheapest_ways(
+    distances: Floats, successor: States, costs: Floats, met: NDArray[np.bool_], states: States, onwards: States
+) -> int:
+    """List the states on any cheapest route from `states[0]`, and return how many there are.
+
+    `onwards[i]` is where each move from `states[i]` leads, or that state itself for a move on no such route.
+    `met` must be all false.
+    """
+    searched, queued, met[index(states[0])] = 0, 1, True
+    while searched < queued:
+        state = states[index(searched)]
+        for action in range(successor.shape[1]):
+            after = successor[index(state), index(action)]
+            if not distances[index(after)] + cost_of(costs, state, action) <= distances[index(state)] * ROUNDING:
+                after = state
+            onwards[index(searched), index(action)] = after
+            if not met[index(after)]:
+                met[index(after)], states[index(queued)] = True, after
+                queued += 1
+        searched += 1
+    return queued

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.reach import cut_off, distances_to
-from gridrl.planning.route_kernels import ROUNDING, TRAIL, straightest
+from gridrl.planning.route_kernels import ROUNDING, TRAIL, cheapest_ways, straightest
 
 Outcome = Literal["arrived", "loop", "collision"]
 
@@ -151,14 +151,10 @@ def ways_down(
     distances: NDArray[np.float64], successor: NDArray[np.int32], costs: NDArray[np.float64], start: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Every state on a cheapest way from `start`, and where its moves lead: back to itself, for those on none."""
-    states, onwards, met = [np.array([start], np.int32)], [], np.zeros(len(successor), bool)
-    paid = np.broadcast_to(costs, successor.shape)
-    while (here := states[-1]).size:
-        met[here], after = True, successor[here]
-        is_cheapest = distances[after] + paid[here] <= distances[here, None] * ROUNDING
-        onwards.append(np.where(is_cheapest, after, here[:, None]))
-        states.append(np.unique(onwards[-1][~met[onwards[-1]]]))
-    return np.concatenate(states), np.concatenate(onwards)
+    states, onwards = np.empty(len(successor), np.int32), np.empty_like(successor)
+    states[0] = start
+    count = cheapest_ways(distances, successor, costs, np.zeros(len(successor), bool), states, onwards)
+    return states[:count].copy(), onwards[:count].copy()
 
 
 def follow_table(moves: Moves, q: NDArray[np.floating], start: int, is_goal: NDArray[np.bool_]) -> Drive:

@@ -1,34 +1,12 @@
-"""The best order of some stops, and the proof that it is the best.
+"""The best order of some stops, and the proof that it is the best. Place 0 is the start, and the last is the end."""
 
-Place 0 is the start and the last place is the end; a free leg from the end back to the start makes the route a circuit.
-The integer program has a variable for each leg, and gains a constraint against each shorter circuit that turns up in
-a solution (Dantzig, Fulkerson and Johnson 1954).
-"""
-
-import threading
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import optimize, sparse
-from scipy.sparse import csgraph
 
-from gridrl.routing.reorder import best_headings, improved, total
+from gridrl.routing.reorder import Floats, Order
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-
-_PRECISION = 1e-6  # the solver's, on costs scaled so that a good order costs `_SCALED_TOTAL`
-_SCALED_TOTAL = 1e4
-
-
-class Order(NamedTuple):
-    places: list[int]  # from the start to the end
-    bound: float  # no order costs less
-    proven: bool
+_MOST_SUMS = 2**23  # 15 stops, or 11 with a turn cost; beyond that the integer program is sooner
 
 
 def best_order(between: Floats, seconds: float, report: Callable[[float], object] = bool) -> Order:
@@ -37,149 +15,33 @@ def best_order(between: Floats, seconds: float, report: Callable[[float], object
     Without a turn cost there is one heading, and the start and the end use only the first. Some order must be
     possible. `report` is told the bound as a share of the best cost so far.
     """
-    deadline, count, least_legs = time.monotonic() + seconds, len(between), between.min(axis=(2, 3))
+    stops, headings = len(between) - 2, between.shape[2]
+    if 2**stops * (stops * headings) ** 2 <= _MOST_SUMS:
+        return by_subsets(between)
+    from gridrl.routing.order_program import by_programming  # SciPy's solvers take a while to import
 
-    def cost_of(order: list[int]) -> float:
-        return best_headings(between, order)[0]
-
-    # A stop that leads to more places must come first, so this order is possible, and improving keeps it so.
-    by_reach = 1 + np.argsort(np.isinf(least_legs[1:-1, 1:-1]).sum(axis=1), kind="stable")
-    best = improved(least_legs, [0, *by_reach.tolist(), count - 1])
-    if not (cost := cost_of(best)) or count <= 3:
-        return Order(best, cost, True)
-    scale = _SCALED_TOTAL / cost
-    program = _Program(between * scale)
-    whole = bool((between == np.rint(between)).all())
-    bound, relaxed = program.first_bound, True
-
-    def least() -> float:
-        """Whole legs make a whole total."""
-        return float(np.ceil((bound - _PRECISION) / scale) if whole else bound / scale)
-
-    while (cost - least()) * scale > 2 * _PRECISION:
-        report(least() / cost)
-        if (left := deadline - time.monotonic()) <= 0:
-            return Order(best, least(), False)
-        # Linear programs are quick, and find most of the constraints that the integer ones need.
-        flow, lowest = program.relax(left) if relaxed else program.solve(left, cost * scale)
-        if flow is None:
-            return Order(best, least(), False)
-        found = _followed(least_legs, flow, best)
-        best = min(best, found, improved(least_legs, found), key=cost_of)
-        cost, bound = cost_of(best), max(bound, lowest)
-        relaxed &= program.forbid_circuits(flow if program.two_way else flow + flow.T)
-    return Order(best, cost, True)
+    return by_programming(between, seconds, report)
 
 
-class _Program:
-    """Where costs are the same both ways, a leg has no direction, which halves the variables and solves far sooner."""
-
-    def __init__(self, between: Floats) -> None:
-        count, headings = between.shape[1:3]
-        self.count = count
-        among_stops = between[1:-1, 1:-1, 0, 0]
-        self.two_way = headings == 1 and np.allclose(among_stops, among_stops.T, rtol=1e-12, atol=0)
-        pairs = np.triu(np.ones((count, count), bool), 1) if self.two_way else ~np.eye(count, dtype=bool)
-        pairs[-1], pairs[:, 0], pairs[0, -1] = False, False, False
-        usable = np.isfinite(between) & pairs[..., None, None]
-        self.tails, self.heads, leaving_in, arriving_in = np.nonzero(usable)
-        self.costs, legs = between[usable], np.arange(len(self.tails))
-        others = np.where(np.eye(count, dtype=bool), np.inf, between.min(axis=(2, 3)))
-        self.first_bound = float(others[:-1, 1:-1].min(axis=0).sum())  # each stop must be reached
-
-        def touching(rows: NDArray[np.intp], size: int) -> sparse.csr_array:
-            return sparse.csr_array((np.ones(len(legs)), (rows, legs)), (size, len(legs)))
-
-        leaves, enters = touching(self.tails, count), touching(self.heads, count)
-        is_left, is_entered = 1.0 * (np.arange(count) < count - 1), 1.0 * (np.arange(count) > 0)
-        if self.two_way:
-            self.degrees, self.wanted = leaves + enters, is_left + is_entered
-        else:  # each place is left once, and each stop in the heading in which it was reached
-            through = touching(self.heads * headings + arriving_in, count * headings)
-            through -= touching(self.tails * headings + leaving_in, count * headings)
-            self.degrees = sparse.vstack([leaves, through[headings:-headings]], format="csr")
-            self.wanted = np.r_[is_left, np.zeros((count - 2) * headings)]
-        self.insides, self.most_inside = sparse.csr_array((0, len(legs))), np.zeros(0)
-        self.least_with = np.zeros(len(legs))  # no order that uses the leg costs less
-
-    def relax(self, seconds: float) -> tuple[Floats | None, float]:
-        """Solve with fractions of legs allowed. Returns the share of each leg, as a matrix, and a bound."""
-        constraints = self.insides, self.most_inside, self.degrees, self.wanted
-        found = optimize.linprog(self.costs, *constraints, bounds=(0, 1), options={"time_limit": seconds})
-        if not found.success:
-            return None, 0.0
-        self.least_with = found.fun + found.lower.marginals
-        return self._flow(found.x), found.fun
-
-    def solve(self, seconds: float, to_beat: float) -> tuple[Floats | None, float]:
-        """As `relax`, in whole legs, and without those that can be in no order as good as `to_beat`."""
-        found = _aside(
-            optimize.milp,
-            self.costs,
-            integrality=1,
-            bounds=(0, 1.0 * (self.least_with <= to_beat + 1e3 * _PRECISION)),
-            constraints=[(self.degrees, self.wanted, self.wanted), (self.insides, -np.inf, self.most_inside)],
-            options={"time_limit": seconds, "mip_rel_gap": 0},
-        )
-        if found.x is None:
-            return None, 0.0
-        taken = np.rint(found.x)
-        return self._flow(taken), self.costs @ taken if found.success else found.mip_dual_bound
-
-    def forbid_circuits(self, joined: Floats) -> bool:
-        """Among any few places there is one leg fewer than places. Add that for each set that breaks it."""
-        joined[0, -1] = joined[-1, 0] = 1.0
-        parts, part_of = csgraph.connected_components(sparse.csr_array(joined > 1e-9))
-        sets = [part_of == part for part in range(parts)] if parts > 1 else list(_loosely_joined(joined))
-        for inside in sets:
-            inside = inside if 2 * inside.sum() <= self.count else ~inside
-            row = sparse.csr_array(1.0 * (inside[self.tails] & inside[self.heads])[None])
-            self.insides = sparse.vstack([self.insides, row], format="csr")
-            self.most_inside = np.append(self.most_inside, inside.sum() - 1 - int(inside[0] & inside[-1]))
-        return bool(sets)
-
-    def _flow(self, shares: Floats) -> Floats:
-        flow = np.zeros((self.count, self.count))
-        np.add.at(flow, (self.tails, self.heads), shares)
-        return flow + flow.T if self.two_way else flow
-
-
-def _aside(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """Call it on another thread, so that this one hears Ctrl-C. The solver then runs on unheard to its time limit."""
-    answer: Future[Any] = Future()
-
-    def call() -> None:
-        try:
-            answer.set_result(function(*arguments, **options))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=call, daemon=True).start()
-    return answer.result()
-
-
-def _loosely_joined(joined: Floats) -> Iterator[Mask]:
-    """Sets of places with less than two legs to the rest, from the phases of Stoer and Wagner's minimum cut."""
-    joined, members = joined.copy(), np.eye(len(joined), dtype=bool)
-    merged = np.zeros(len(joined), bool)
-    for others in range(len(joined) - 1, 0, -1):
-        pull, last = np.where(merged, -np.inf, 0.0), 0
-        for _ in range(others):
-            pull += joined[last]
-            pull[last] = -np.inf
-            before, last = last, int(pull.argmax())
-        if pull[last] < 2 - 1e-4:
-            yield members[last].copy()
-        joined[before] += joined[last]
-        joined[:, before] += joined[:, last]
-        members[before] |= members[last]
-        merged[last] = True
-
-
-def _followed(between: Floats, flow: Floats, otherwise: list[int]) -> list[int]:
-    """An order that takes the solution's legs where it can, and else the nearest stop."""
-    order, left = [0], list(range(1, len(between) - 1))
+def by_subsets(between: Floats) -> Order:
+    """Held and Karp (1962): the least cost of making each set of stops, for each stop and heading that it ends in."""
+    stops, headings = len(between) - 2, between.shape[2]
+    if not stops:
+        return Order([0, 1], float(between[0, 1, 0, 0]), True)
+    arrivals = np.arange(stops * headings)  # each is `stop * headings + heading`
+    bits, sets = 1 << arrivals // headings, np.arange(2**stops)
+    legs = between[1:-1, 1:-1].swapaxes(1, 2).reshape(len(arrivals), -1)
+    least = np.full((len(arrivals), len(sets)), np.inf)
+    least[arrivals, bits] = between[0, 1:-1, 0].ravel()
+    for size in range(1, stops):
+        made = sets[np.bitwise_count(sets) == size]
+        onwards = (least.take(made, axis=1)[:, None] + legs[..., None]).min(axis=0)
+        arrival, which = np.nonzero(made & bits[:, None] == 0)
+        least[arrival, made[which] | bits[arrival]] = onwards[arrival, which]
+    left, last_leg, backwards = len(sets) - 1, between[1:-1, -1, :, 0].ravel(), [stops + 1]
+    cost = float((least[:, left] + last_leg).min())
     while left:
-        order.append(left.pop(np.lexsort((between[order[-1], left], -flow[order[-1], left]))[0]))
-    order.append(len(between) - 1)
-    return order if total(between, order) < np.inf else otherwise
+        last = int((least[:, left] + last_leg).argmin())
+        backwards.append(1 + last // headings)
+        left, last_leg = left ^ bits[last], legs[:, last]
+    return Order([0, *backwards[::-1]], cost, True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,12 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _LONGEST_MOVED = 3
+
+
+class Order(NamedTuple):
+    places: list[int]  # from the start to the end
+    bound: float  # no order costs less
+    proven: bool
 
 
 def total(between: Floats, order: list[int]) -> float:

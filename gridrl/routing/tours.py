@@ -1,27 +1,33 @@
 """Pick lists: one route through many stops, in the best order."""
 
 import math
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.checks import one_of, real_number
+from gridrl.compile.jit import timing
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import check_visitable
+from gridrl.maps.source import quoted
 from gridrl.planning.routes import Drive, Route, assemble, descend, measured
 from gridrl.routing.order import best_order
-from gridrl.routing.reorder import best_headings
-from gridrl.routing.router import Router, Target
+from gridrl.routing.reorder import Order, best_headings
+from gridrl.routing.router import Guide, Router, Target
 from gridrl.training.loop import Progress
 from gridrl.worlds.grid.world import Place, as_cells, as_layout
 
 MOST_STOPS = 200
 TIME_LIMIT = 30.0
+
+Key = TypeVar("Key")
+Question = tuple[Target, Any]  # about the way to a target from some states
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ def learn_tour(
 ) -> Tour:
     """The cheapest route from `start` through all of `stops`.
 
-    The distances between them are learned. Their order comes from an integer program, which proves it the best.
+    The distances between them are learned. Their order is then found exactly, which proves it the best.
 
     Args:
         layout: the floor, with any costs and one-way cells.
@@ -78,41 +84,110 @@ def learn_tour(
         >>> tour.length, tour.optimal
         (54, True)
     """
+    options: dict[str, Any] = {"goal": goal, "round_trip": round_trip, "moves": moves, "turn_cost": turn_cost}
+    return learn_tours(
+        layout, start, {None: stops}, **options, time_limit=time_limit, threads=threads, progress=progress
+    )[None]
+
+
+def learn_tours(
+    layout: Layout,
+    start: Place,
+    orders: Mapping[Key, Sequence[Place]],
+    *,
+    goal: Place | Sequence[Place] | None = None,
+    round_trip: bool = False,
+    moves: int = 4,
+    turn_cost: float = 0.0,
+    time_limit: float = TIME_LIMIT,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> dict[Key, Tour]:
+    """The cheapest route for each of several orders. It is sooner than calling `learn_tour` for each.
+
+    Args:
+        orders: the stops of each order, by its name or number, such as a pick list's `orders`.
+        layout, start, goal, round_trip, moves, turn_cost, threads, progress: as for `learn_tour`.
+        time_limit: the seconds allowed for each order's proof.
+
+    Examples:
+        >>> tours = gridrl.learn_tours(gridrl.parse_map("....."), (0, 1), {501: [(0, 4), (0, 0)], 502: [(0, 2)]})
+        >>> {order: tour.length for order, tour in tours.items()}
+        {501: 5, 502: 1}
+    """
     if one_of("round_trip", round_trip, (False, True)) and goal is not None:
         raise GridrlError("a round trip ends at its start, so it takes no goal")
+    if not isinstance(orders, Mapping):
+        raise GridrlError(f"orders must map each order to its stops, as in {{501: ['A1', 'B2']}}, not {quoted(orders)}")
     router = Router(moves_on(as_layout(layout), moves).with_turn_cost(turn_cost), threads=threads, progress=progress)
     goals = [start] if round_trip else [] if goal is None else as_cells(goal)
-    return find_tour(router, start, as_cells(stops), goals, time_limit)
+    return find_tours(router, start, {order: as_cells(stops) for order, stops in orders.items()}, goals, time_limit)
 
 
-def find_tour(router: Router, start: Place, stops: Sequence[Place], goals: Sequence[Place], seconds: float) -> Tour:
-    """It ends at the best of `goals`, or at its last stop if there are none."""
+def find_tours(
+    router: Router, start: Place, orders: Mapping[Key, Sequence[Place]], goals: Sequence[Place], seconds: float
+) -> dict[Key, Tour]:
+    """Each ends at the best of `goals`, or at its last stop if there are none."""
     layout, seconds = router.moves.layout, real_number("the time limit", seconds, 0)
     first, ends = layout.free_cell("start", start), [layout.free_cell("goal", goal) for goal in goals]
-    asked = _by_cell(layout, stops)
-    places = [first, *(cell for cell in asked if cell != first)]
+    asked, places = {}, {}
+    for order, stops in orders.items():
+        with _naming(order):
+            asked[order] = _by_cell(layout, stops)
+        places[order] = [first, *(cell for cell in asked[order] if cell != first)]
     progress = router.progress
 
     router.progress = lambda share, updates: progress(share / 3, updates)
-    between = _costs_between(router, places, ends)
-    check_visitable(layout, places, ends, between.min(axis=(2, 3)))
+    costs = dict(zip(orders, _costs_between(router, [*places.values()], ends), strict=True))
+    for order, between in costs.items():
+        with _naming(order):
+            check_visitable(layout, places[order], ends, between.min(axis=(2, 3)))
 
-    began = time.perf_counter()
-    order = best_order(between, seconds, lambda share: progress((1 + share) / 3, router.updates))
-    router.seconds += time.perf_counter() - began
+    best: dict[Key, Order] = {}
+    with timing(router):
+        for order, between in costs.items():
+            progress((1 + len(best) / len(orders)) / 3, router.updates)
+            best[order] = best_order(
+                between, seconds, lambda share: progress((1 + (len(best) + share) / len(orders)) / 3, router.updates)
+            )
 
     # Each leg is learned again, which costs less than keeping a value for each cell and stop.
     router.progress = lambda share, updates: progress((2 + share) / 3, updates)
-    made = [places[place] for place in order.places[:-1]]
-    drive, steps = _straightest(router, made, best_headings(between, order.places)[1], ends or made[-1:])
+    made = {order: [places[order][place] for place in best[order].places[:-1]] for order in orders}
+    legs = [_legs(router.moves, made[each], best_headings(costs[each], best[each].places)[1], ends) for each in orders]
+    ways = _ask(router, legs, lambda guide, origins: guide.ways_from(origins))
     router.progress = progress
 
+    tours = {}
+    with timing(router):
+        for order, its_legs, its_ways in zip(orders, legs, ways, strict=True):
+            drive, steps = _straightest(router.moves, its_legs, its_ways)
+            visits = [
+                (stop, step)
+                for cell, step in zip(made[order], steps, strict=True)
+                for stop in asked[order].get(cell, [])
+            ]
+            tours[order] = _tour(router, drive, visits, best[order], seconds)
+    return tours
+
+
+@contextmanager
+def _naming(order: object) -> Iterator[None]:
+    try:
+        yield
+    except GridrlError as error:
+        if order is None:
+            raise
+        raise type(error)(f"order {quoted(order)}: {error}") from None
+
+
+def _tour(router: Router, drive: Drive, visits: Sequence[tuple[Place, int]], order: Order, seconds: float) -> Tour:
+    layout = router.moves.layout
     fields = vars(assemble(drive, drive, True, layout=layout))
     if not (optimal := order.proven and router.proven):
         least = f"{order.bound * layout.scale:g} m" if layout.scale else f"{order.bound:g}"
         reason = f"the order was not proven the best in {seconds:g} s; no order costs less than {least}"
         fields = fields | {"optimal": False, "reason": reason, "shortest": math.nan, "cheapest": math.nan}
-    visits = [(stop, step) for cell, step in zip(made, steps, strict=True) for stop in asked.get(cell, [])]
     return Tour(
         **fields,
         stops=[stop for stop, _ in visits],
@@ -136,51 +211,77 @@ def _by_cell(layout: Layout, stops: Sequence[Place]) -> dict[Cell, list[Place]]:
     return {cell: list(names) for cell, names in asked.items()}
 
 
-def _costs_between(router: Router, places: Sequence[Cell], goals: Sequence[Cell]) -> NDArray[np.float64]:
-    """As `best_order` takes them, from the start, the stops and the goals."""
-    moves, stops = router.moves, len(places) - 1
+def _ask(router: Router, tours: Sequence[Sequence[Question]], answer: Callable[[Guide, Any], Any]) -> list[list[Any]]:
+    """The answers to each tour's questions. The way to a target is found once, however many tours share it."""
+    asking: dict[Target, list[tuple[int, int]]] = {}
+    for tour, questions in enumerate(tours):
+        for position, (target, _) in enumerate(questions):
+            asking.setdefault(target, []).append((tour, position))
+    answers, askers = [[None] * len(questions) for questions in tours], list(asking.values())
+
+    def use(target: int, guide: Guide) -> None:
+        for tour, position in askers[target]:
+            answers[tour][position] = answer(guide, tours[tour][position][1])
+
+    for _ in router.each(list(asking), use):
+        pass
+    return answers
+
+
+def _costs_between(
+    router: Router, tours: Sequence[Sequence[Cell]], goals: Sequence[Cell]
+) -> Iterator[NDArray[np.float64]]:
+    """As `best_order` takes them, from each tour's start and stops, and the goals."""
+    moves = router.moves
     headings = moves.actions if moves.turn_cost else 1
-    arrivals = [_arrival(moves, stop, heading) for stop in places[1:] for heading in range(headings)]
-    origins = [moves.start_at(places[0]), *(moves.ends_at(*arrival).item() for arrival in arrivals)]
-    learned = np.zeros((len(origins), len(arrivals) + 1))  # with no goals, ending is free
-    if targets := arrivals + [Target(goals)] * bool(goals):
-        learned[:, : len(targets)] = router.between(origins, targets)
-    between: NDArray[np.float64] = np.full(((stops + 2) * headings,) * 2, np.inf)
-    of_stops = list(range(headings, (stops + 1) * headings))
-    between[np.ix_([0, *of_stops], [*of_stops, (stops + 1) * headings])] = learned
-    between = between.reshape(stops + 2, headings, stops + 2, headings).swapaxes(1, 2)
-    # A heading saves at most one turn later on, so it is never worth that much more to arrive in.
-    least = between.min(axis=3, keepdims=True)
-    return np.where((between == least) | (between < least + moves.turn_cost), between, np.inf)
+    questions = []
+    for start, *stops in tours:
+        arrivals = [_arrival(moves, stop, heading) for stop in stops for heading in range(headings)]
+        origins = np.array(_origins(moves, start, arrivals))
+        questions.append([(target, origins) for target in arrivals + [Target(tuple(goals))] * bool(goals)])
+    answers = _ask(router, questions, lambda guide, origins: guide.distances_at(origins))
+    for places, columns in zip(tours, answers, strict=True):
+        size, of_stops = len(places) + 1, list(range(headings, len(places) * headings))
+        columns += [np.zeros(1 + len(of_stops))] * (not goals)  # with no goals, ending is free
+        between: NDArray[np.float64] = np.full((size * headings,) * 2, np.inf)
+        between[np.ix_([0, *of_stops], [*of_stops, len(places) * headings])] = np.transpose(columns)
+        between = between.reshape(size, headings, size, headings).swapaxes(1, 2)
+        # A heading saves at most one turn later on, so it is never worth that much more to arrive in.
+        least = between.min(axis=3, keepdims=True)
+        yield np.where((between == least) | (between < least + moves.turn_cost), between, np.inf)
 
 
 def _arrival(moves: Moves, stop: Cell, heading: int) -> Target:
-    return Target([stop], heading if moves.turn_cost else None)
+    return Target((stop,), heading if moves.turn_cost else None)
 
 
-def _straightest(
-    router: Router, places: Sequence[Cell], headings: Sequence[int], goals: Sequence[Cell]
-) -> tuple[Drive, list[int]]:
-    """Of the cheapest drives through `places` to a goal, one with the fewest turns, and its step at each place.
+def _origins(moves: Moves, start: Cell, arrivals: Sequence[Target]) -> list[int]:
+    return [moves.start_at(start), *(moves.ends_at(*arrival).item() for arrival in arrivals)]
+
+
+def _legs(moves: Moves, places: Sequence[Cell], headings: Sequence[int], goals: Sequence[Cell]) -> list[Question]:
+    """Each leg's end, and the state in which it begins."""
+    arrivals = [_arrival(moves, stop, heading) for stop, heading in zip(places[1:], headings[1:-1], strict=True)]
+    targets = [*arrivals, Target(tuple(goals or places[-1:]))]
+    return list(zip(targets, _origins(moves, places[0], arrivals), strict=True))
+
+
+def _straightest(moves: Moves, legs: Sequence[Question], ways: Sequence[Any]) -> tuple[Drive, list[int]]:
+    """Of the cheapest drives along the legs, one with the fewest turns, and the step at which each leg begins.
 
     How best to arrive at a stop depends on how it is left, so all the legs' cheapest ways are joined into one graph.
     A node of it is `leg * moves.states + state`.
     """
-    moves = router.moves
-    arrivals = [_arrival(moves, stop, heading) for stop, heading in zip(places[1:], headings[1:-1], strict=True)]
-    origins = [moves.start_at(places[0]), *(moves.ends_at(*arrival).item() for arrival in arrivals)]
-    targets = [*arrivals, Target(goals)]
-    ways = (way for batch in router.each(targets, lambda leg, guide: guide.ways_from(origins[leg])) for way in batch)
-    states, successors = [], []
+    origins, states, successors = [origin for _, origin in legs], [], []
     for leg, (here, onwards) in enumerate(ways):
         states.append(here + np.int64(leg * moves.states))
         successors.append(onwards + np.int64(leg * moves.states))
-        if leg + 1 < len(places):
+        if leg + 1 < len(legs):
             successors[leg][onwards == origins[leg + 1]] += moves.states  # arriving begins the next leg
     nodes, rows = np.unique(np.concatenate(states), return_index=True)
     graph = np.searchsorted(nodes, np.concatenate(successors)[rows]).astype(np.int32)
-    is_end = np.isin(nodes, moves.ends_at(goals) + (len(places) - 1) * moves.states)
+    is_end = np.isin(nodes, moves.ends_at(*legs[-1][0]) + (len(legs) - 1) * moves.states)
     way = descend(np.where(is_end, 0.0, 1.0), graph, np.zeros((1, moves.actions)), int(nodes.searchsorted(origins[0])))
     assert way is not None
-    legs, driven = np.divmod(nodes[way[0]], moves.states)
-    return measured(moves, driven, way[1]), legs.searchsorted(range(len(places))).tolist()
+    in_leg, driven = np.divmod(nodes[way[0]], moves.states)
+    return measured(moves, driven, way[1]), in_leg.searchsorted(range(len(legs))).tolist()

@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import itertools
 import json
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,8 +14,6 @@ from typer.testing import CliRunner
 import gridrl
 from gridrl.cli import app
 from gridrl.cli.options import MAP_OPTIONS, world_arguments
-from gridrl.cli.route.places import listed
-from gridrl.maps.frame import Frame
 
 WALLS = gridrl.parse_map(".......\n.#####.\n.#####.\n.......").walls
 PLACES = {"DOCK": (0, 0), "A01": (1, 2), "A02": (1, 4), "B01": (2, 2), "B02": (2, 4)}
@@ -98,7 +97,8 @@ def test_a_pick_list_ends_as_asked(ending, length, goal):
 
 
 def test_an_unproven_order_exits_with_1_and_gives_its_bound():
-    line = "shop.json --start DOCK --visit B01 --visit A02 --visit B02 --visit A01 --time-limit 0"
+    stops = " ".join(f"--visit {row},{column}" for row, column in np.argwhere(~WALLS))
+    line = f"shop.json --start DOCK {stops} --goal 3,3 --time-limit 0"
     found = first_route(line, code=1)
     assert (found["optimal"], found["shortest"]) == (False, None)
     assert 0 < found["bound"] < found["cost"]
@@ -114,48 +114,6 @@ def test_waypoints_keep_the_turns_and_stops_with_heading_and_distance():
         ("9", "left", "4.5", "m", ""),
         ("11", "left", "5.5", "m", "B02"),
     ]
-
-
-@pytest.mark.parametrize(
-    "contents",
-    [
-        b"A02\nB01\n",
-        b"\xef\xbb\xbfPlace\r\n a02 \r\n\r\nB01,\r\n",
-        b"A02, B01",
-        b"Name;Location;Qty\nBolts, M6;A02;3\nNuts;B01;1\n;;\n",
-        "SKU\tBin\n1\tA02\n2\tB01\n".encode("utf-16"),
-        b"0,4\n3,2\n",
-        b'"0,4"\n"(3, 2)"\n',
-        b"column,row,name\n4,0,till\n2,3,door\n",
-        b"row,column\n0.0,4.0\n3.0,2e0\n",
-        b"sep=;\nPick list, wave 7\n\nQty;Location\n1;A02\n2;B01\n",
-    ],
-)
-def test_a_file_of_places_as_people_save_it(contents):
-    Path("picks.csv").write_bytes(contents)
-    assert sorted(first_route("shop.json --start DOCK --places picks.csv")["stops"]) == [[0, 4], [3, 2]]
-
-
-@pytest.mark.parametrize(
-    ("contents", "message"),
-    [
-        ("A0l\nB01", "line 1: the stop 'A0l' is not a place on this map; the nearest names are"),
-        ("place\nA01\n\nB7", "line 4: the stop 'B7'"),
-        ("Where,Qty\nA01,3", "head it `place`"),
-        ("place,qty\n,3", "line 2: it gives no place"),
-        ("place", "lists no places"),
-        ("A01\nplace\nB01", "line 2: the stop 'place'"),
-        ("Wave 7\nplace\nB7", "line 3: the stop 'B7'"),
-        ("x,y\n1,2", "x and y are for ROS maps"),
-        ("place,row,column\nA01,0,0", "the map has it at (0, 2)"),
-        ("row,column\n1.5,0", "the row must be a whole number, not '1.5'"),
-        ("name,row,column\ntill,,4", "line 2: the row must be a whole number, not ''"),
-        ("name,row,column\ntill,0,4\ndoor,3,2\nTotal,3,6", "line 4: it holds totals"),
-    ],
-)
-def test_a_file_of_places_that_is_unclear_is_refused(contents, message):
-    Path("picks.csv").write_text(contents)
-    assert message in run("route shop.json --start DOCK --places picks.csv", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -178,12 +136,6 @@ def test_a_file_of_places_that_is_unclear_is_refused(contents, message):
 def test_bad_input_gets_one_line(line, message):
     [error] = run(line, code=2).stderr.splitlines()
     assert message in error
-
-
-def test_metres_may_have_decimal_commas_and_accents_either_form():
-    layout = gridrl.Layout(WALLS, places={"Caf\u00e9": (3, 6)}, frame=Frame(WALLS.shape, 0.5))
-    Path("picks.csv").write_text("name;x;y\ntill;2,25;1,75\nCafe\u0301;;", encoding="utf-8")
-    assert listed("stop", Path("picks.csv"), layout) == [((0, 4), "till"), ((3, 6), "Caf\u00e9")]
 
 
 @pytest.mark.parametrize(
@@ -239,3 +191,30 @@ def test_labels_stay_text_everywhere():
             assert {field for row in csv.reader(file) for field in row if "1+1" in field} == {f"'{HOSTILE}"}
     ElementTree.parse("r.svg")
     assert "$x^$" in Path("r.svg").read_text()
+
+
+def test_each_order_gets_a_route_with_the_lists_other_columns():
+    Path("a.csv").write_text("Order No,SKU,Bin,Qty,cost\n7,007,A01,2,=1+1\n8,K2,B02,1,\n7,K3,A01,5,3\n7,K4,A02,1,\n")
+    line = "route shop.json --start DOCK --round-trip --places a.csv"
+    printed = run(line, "--csv", "out.csv", "--plot", "out.svg").stdout
+    assert "list: places in column 'Bin', and orders in 'Order No'" in printed
+    assert "2 orders: 11 m in all, each optimal" in printed
+    columns = "route", "order", "place", "SKU", "Qty", "list cost"
+    assert [[row[name] for name in columns] for row in rows_of("out.csv") if row["SKU"]] in (
+        [*first, ["1", "8", "B02", "K2", "1", ""]]
+        for first in itertools.permutations(
+            [["0", "7", "A01 + A01", "007 + K3", "2 + 5", "'=1+1 + 3"], ["0", "7", "A02", "K4", "1", ""]]
+        )
+    )
+    assert "times driven through" in Path("out.svg").read_text()
+    document = json.loads(run(line, "--json").stdout)
+    assert [(route["order"], route["length"]) for route in document["routes"]] == [("7", 4), ("8", 7)]
+    assert (document["total_length"], document["columns"], document["order_column"]) == (11, ["Bin"], "Order No")
+    assert first_route(line.removeprefix("route") + " --order-column none")["length"] == 9
+    assert len(json.loads(run(line, "--json", "--order-column", "sku").stdout)["routes"]) == 4
+
+
+def test_a_typed_stop_is_made_on_every_orders_route():
+    Path("a.csv").write_text("wave,slot\n1,A01\n2,A02\n")
+    document = json.loads(run("route shop.json --start DOCK --places a.csv --visit B02 --json").stdout)
+    assert [route["stop_names"] for route in document["routes"]] == [["A01", "B02"], ["A02", "B02"]]

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridrl.cli.options import cell_from, layout_from
+from gridrl.cli.options import layout_from
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Layout
+from gridrl.maps.picks.spots import typed
 from gridrl.maps.read.load import files_of, load_map, parse_map
 from tests.maps.drawing import advice, following_advice, length, refusal_of
 
@@ -146,10 +147,10 @@ def test_the_commands_options_read_block_and_inflate_a_map(tmp_path):
     path = written(tmp_path, "x\n" + ".,.,.,.,.,.\n" * 3 + "A1,.,.,.,.,.")
     layout = layout_from(path, legend="wall=A*", cell_range="A2:F5", resolution=2, radius=1.2, block=["0,4:1,5"])
     assert layout.to_text() == "...###\n...###\n#...##\n##....\n"
-    assert cell_from("goal", "(0, 1)", layout) == (0, 1)
-    assert cell_from("goal", "a1", layout) == (2, 1)
+    assert typed("goal", "(0, 1)", layout).cell == (0, 1)
+    assert typed("goal", "a1", layout).cell == (2, 1)
     for text, cause in (("A2", "nearest names are 'A1'"), ("1,2,3", "takes ROW,COLUMN"), ("0,3", "too tight")):
         with pytest.raises(MapError, match=cause):
-            cell_from("goal", text, layout)
+            typed("goal", text, layout)
     with pytest.raises(GridrlError, match="--range describes a map"):
         layout_from(None, default=RING, cell_range="A1:B2")

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import gridrl
 from gridrl.planning.routes import Planner
-from gridrl.routing.order import best_order
+from gridrl.routing.order import by_subsets
+from gridrl.routing.order_program import by_programming
+from gridrl.routing.reorder import best_headings
 from gridrl.routing.tours import learn_tour
 from tests.routing.obvious import floors
 
@@ -102,25 +104,15 @@ def test_a_tour_is_the_best_of_all_orders(floor, ending):
     assert tour.cells[-1] in (goals or stops)
 
 
-def by_subsets(between):
-    """Held and Karp's exhaustive method."""
-    stops = len(between) - 2
-    bits = 1 << np.arange(stops)
-    least = np.full((2**stops, stops), np.inf)
-    least[bits, range(stops)] = between[0, 1:-1]
-    for made in range(1, 2**stops):
-        left = np.flatnonzero(made & bits == 0)
-        least[made | bits[left], left] = (least[made, :, None] + between[1:-1, 1:-1]).min(axis=0)[left]
-    return (least[-1] + between[1:-1, -1]).min()
-
-
 @pytest.mark.parametrize("seed", range(24))
 def test_orders_too_hard_for_small_changes_are_proven_and_bounds_hold(seed):
     random = np.random.default_rng(seed)
-    between = random.uniform(1, 30, (13, 13))
-    between = between + between.T if seed % 2 else between
+    places, headings = (8, 3) if seed % 4 == 2 else (13, 1)
+    between = random.uniform(1, 30, (places, places, headings, headings))
+    between = between + between.swapaxes(0, 1) if seed % 2 else between
+    between[0, :, 1:] = between[:, -1, :, 1:] = np.inf  # the start and the end have one heading
     between = [np.rint(between), between * 1e-7, between * 1e7][seed % 3]
-    best, order, hurried = by_subsets(between), *(best_order(between[..., None, None], seconds) for seconds in (30, 0))
-    assert (order.proven, sorted(order.places)) == (True, list(range(13)))
-    assert between[order.places[:-1], order.places[1:]].sum() == pytest.approx(best, rel=1e-9)
+    best, order, hurried = by_subsets(between).bound, *(by_programming(between, seconds) for seconds in (30, 0))
+    assert (order.proven, sorted(order.places)) == (True, list(range(places)))
+    assert best_headings(between, order.places)[0] == pytest.approx(best, rel=1e-9)
     assert hurried.bound <= best * (1 + 1e-12)

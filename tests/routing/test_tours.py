@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gridrl
-from gridrl.routing import order
+from gridrl.routing import order_program
 from gridrl.routing.tours import learn_tour
 
 RING = gridrl.parse_map(">>v\n^#v\n^<<")
@@ -60,17 +60,17 @@ def test_an_order_that_is_not_proven_in_time_is_not_called_optimal():
 @pytest.mark.parametrize("has_an_order", [False, True])
 def test_a_solver_that_runs_out_of_time_proves_nothing(monkeypatch, has_an_order):
     between = np.random.default_rng(8).uniform(1, 30, (13, 13, 1, 1))  # linear programs don't settle this one
-    solve, clock = order.optimize.milp, [0]
+    solve, clock = order_program.optimize.milp, [0]
 
     def out_of_time(*arguments, **options):
         found, clock[0] = solve(*arguments, **options), 99
         found.update(success=False, mip_dual_bound=found.fun / 2, x=found.x if has_an_order else None)
         return found
 
-    best = order.best_order(between, 30)
-    monkeypatch.setattr(order.optimize, "milp", out_of_time)
-    monkeypatch.setattr(order, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    hurried = order.best_order(between, 30)
+    best = order_program.by_programming(between, 30)
+    monkeypatch.setattr(order_program.optimize, "milp", out_of_time)
+    monkeypatch.setattr(order_program, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    hurried = order_program.by_programming(between, 30)
     assert (best.proven, hurried.proven) == (True, False)
     assert hurried.bound < best.bound
 
@@ -97,3 +97,19 @@ def test_a_solver_that_runs_out_of_time_proves_nothing(monkeypatch, has_an_order
 def test_bad_input_is_named(layout, stops, options, message):
     with pytest.raises(gridrl.GridrlError, match=message):
         learn_tour(layout, (0, 3), stops, **options)
+
+
+@pytest.mark.parametrize("turn_cost", [0, 2])
+def test_orders_that_share_stops_get_the_tours_that_each_would_alone(turn_cost):
+    layout, start, stops = scattered_stops(8)
+    orders = {"a": stops[:5], 7: stops[3:], "c": [stops[4], start]}
+    tours = gridrl.learn_tours(layout, start, orders, round_trip=True, turn_cost=turn_cost)
+    assert tours == {
+        order: learn_tour(layout, start, its_stops, round_trip=True, turn_cost=turn_cost)
+        for order, its_stops in orders.items()
+    }
+
+
+def test_an_error_names_its_order():
+    with pytest.raises(gridrl.MapError, match="order 502: the stop 'A2' is not a place"):
+        gridrl.learn_tours(SHOP, "Dock", {501: ["A1"], 502: ["A2"]})

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gridrl.cli import options
-from gridrl.cli.console import MISSED, Outputs, progress_bar
+from gridrl.cli.console import MISSED, Outputs, progress_bar, say
 from gridrl.errors import GridrlError, MapError
 
 if TYPE_CHECKING:
-    from gridrl.cli.route.places import Spot
     from gridrl.maps.layout import Cell, Layout
     from gridrl.maps.moves import Moves
+    from gridrl.maps.picks.pick_list import PickList
+    from gridrl.maps.picks.spots import Spot
 
 _LESSON_STARTS = [(3, 9), (5, 0), (9, 5), (5, 2)]
 _ENDS, _VEHICLE, _LEARNING, _OUTPUT = "Where to", "The vehicle", "Learning", "Output"
@@ -39,6 +41,10 @@ MapArgument = Annotated[
 TurnCost = Annotated[
     float, _option(_VEHICLE, "What a change of heading costs: metres on a map with a scale, or else cells.", "LENGTH")
 ]
+Column = Annotated[
+    str | None, _option(_ENDS, "The list's column of places, if several hold some: its heading or letter.", "NAME")
+]
+PlacesSheet = Annotated[str | None, _option(_ENDS, "The workbook's sheet that holds the list.", "NAME")]
 
 
 def route(
@@ -50,7 +56,12 @@ def route(
     visit: Annotated[
         list[str] | None, _option(_ENDS, "A stop. Repeat it for up to 200, which are made in the best order.", "PLACE")
     ] = None,
-    places: Annotated[Path | None, _option(_ENDS, "A CSV file of stops: a pick list.", "FILE")] = None,
+    places: Annotated[Path | None, _option(_ENDS, "A pick list: a CSV or xlsx file of stops.", "FILE")] = None,
+    column: Column = None,
+    order_column: Annotated[
+        str | None, _option(_ENDS, "The list's column that marks orders, which get a route each; or none.", "NAME")
+    ] = None,
+    places_sheet: PlacesSheet = None,
     round_trip: Annotated[bool, _option(_ENDS, "After the stops, return to the start.", None, "--round-trip")] = False,
     time_limit: Annotated[
         float | None, _option(_ENDS, "The time allowed for proving the stops' order; by default 30.", "SECONDS")
@@ -91,7 +102,6 @@ def route(
     json: options.Json = False,
 ) -> None:
     """Learn the best routes, and have the exact planner check them. Exits with 1 if any is not the best."""
-    from gridrl.cli.route.places import Spot, listed, typed
     from gridrl.cli.route.report import Report, announce
     from gridrl.compile.rng import resolve_seed
     from gridrl.maps.read.scenario import load_scenario
@@ -114,6 +124,10 @@ def route(
         (
             (round_trip or time_limit is not None) and not touring,
             "--round-trip and --time-limit need --visit or --places",
+        ),
+        (
+            (column or order_column or places_sheet) and not places,
+            "--column, --order-column and --places-sheet need --places",
         ),
         (round_trip and goal, "a round trip ends at its start, so leave out --goal"),
         (no_table and method is Method.TABLE, f"a table has one goal; {no_table} needs --method goals or planner"),
@@ -145,18 +159,18 @@ def route(
             report.add_scenario(rows, router.pairs([(row.start, row.goal) for row in rows]), keep=bool(plot or csv))
             work = docks.Work.of(router)
         elif touring:
-            from gridrl.routing.tours import TIME_LIMIT, find_tour
+            from gridrl.routing.tours import TIME_LIMIT, find_tours
 
             starts = _ends("start", start, layout, layout.starts)
             if len(starts) > 1:
                 raise GridrlError(f"a route through stops has one start, not {len(starts)}: give one --start")
-            stops: list[Spot] = [typed("stop", text, layout, "--visit") for text in visit or []]
-            stops += listed("stop", places, layout) if places else []
+            picks = picks_from(
+                layout, "--visit", visit, places, json, column=column, order_column=order_column, sheet=places_sheet
+            )
             goals = starts if round_trip else _ends("goal", goal, layout, layout.goals) if goal or layout.goals else []
             seconds = TIME_LIMIT if time_limit is None else time_limit
-            report.add(
-                [find_tour(router, starts[0].cell, _cells(stops), _cells(goals), seconds)], starts + goals, stops
-            )
+            tours = find_tours(router, starts[0].cell, picks.orders, _cells(goals), seconds)
+            report.add_tours(tours, starts + goals, picks)
             work = docks.Work.of(router)
         else:
             starts = _ends("start", start, layout, layout.starts if map_file else _LESSON_STARTS)
@@ -182,8 +196,28 @@ def moves_from(layout: "Layout", moves: int, turn_cost: float) -> "Moves":
     return moves_on(layout, moves).with_turn_cost(real_number("--turn-cost", turn_cost, 0) / (layout.scale or 1))
 
 
+def picks_from(
+    layout: "Layout", option: str, texts: list[str] | None, path: Path | None, as_json: bool, **reading: str | None
+) -> "PickList":
+    """The places that were typed with `option`, then those in the file. It says how the file was read."""
+    from gridrl.maps.picks.pick_list import Pick, PickList, load_pick_list
+    from gridrl.maps.picks.spots import typed
+
+    spots = [typed("stop" if option == "--visit" else "place", text, layout, option) for text in texts or []]
+    if path is None:
+        return PickList(tuple(Pick(*spot) for spot in spots))
+    listed = load_pick_list(path, layout, **reading)
+    orders = "" if listed.order_column is None else f", and orders in {listed.order_column!r}"
+    say(f"list: places in column {' and '.join(map(repr, listed.columns))}{orders}", errors=as_json)
+    for note in listed.notes:
+        say(f"note: {note}", "yellow", errors=as_json)
+    blank = ("",) * len(listed.other_columns)
+    added = (Pick(*spot, order, blank) for order in listed.orders for spot in spots)  # every order makes these stops
+    return replace(listed, picks=(*added, *listed.picks))
+
+
 def _ends(role: str, given: list[str] | None, layout: "Layout", marked: Sequence["Cell"]) -> list["Spot"]:
-    from gridrl.cli.route.places import Spot, typed
+    from gridrl.maps.picks.spots import Spot, typed
 
     if not given and not marked:
         example = "PLACE" if layout.places else "X,Y" if layout.frame else "ROW,COLUMN"

@@ -11,7 +11,7 @@ import typer
 
 from gridrl.cli import options
 from gridrl.cli.console import MISSED, Outputs, console, print_json, progress_bar, say
-from gridrl.cli.route.command import MapArgument, TurnCost, moves_from
+from gridrl.cli.route.command import Column, MapArgument, PlacesSheet, TurnCost, moves_from, picks_from
 from gridrl.errors import GridrlError
 from gridrl.text import printable
 
@@ -24,8 +24,11 @@ def distances(
         list[str] | None, typer.Option(metavar="PLACE", help="A name, or ROW,COLUMN; X,Y on a ROS map. Repeatable.")
     ] = None,
     places: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV file of places. By default, all that the map names.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV or xlsx file of places. By default, all that the map names."),
     ] = None,
+    column: Column = None,
+    places_sheet: PlacesSheet = None,
     moves: Annotated[int, typer.Option(metavar="4|8", help="8 allows diagonals.")] = 4,
     turn_cost: TurnCost = 0.0,
     legend: options.Legend = None,
@@ -41,7 +44,6 @@ def distances(
     json: options.Json = False,
 ) -> None:
     """Learn the distance from each place to each other. Exits with 1 if some pair has no route."""
-    from gridrl.cli.route.places import Spot, listed, typed
     from gridrl.cli.route.report import announce
     from gridrl.maps.room.obstruction import at_end
     from gridrl.routing.router import Router, Target
@@ -52,10 +54,12 @@ def distances(
     options.check_outputs([csv], [map_file, places])
     if csv and csv.suffix.lower() == ".json":
         raise GridrlError("--csv writes CSV; for JSON, use --json and redirect the output")
+    if (column or places_sheet) and not places:
+        raise GridrlError("--column and --places-sheet need --places")
     announce(layout, errors=json)
-    spots = [typed("place", text, layout) for text in place or []]
-    spots += listed("place", places, layout) if places else []
-    spots = spots or [Spot(cell, name) for name, cell in layout.places.items()]  # any that is closed has no routes
+    picks = picks_from(layout, "--place", place, places, json, column=column, order_column="none", sheet=places_sheet)
+    spots = [(pick.cell, pick.name) for pick in picks.picks]
+    spots = spots or [(cell, name) for name, cell in layout.places.items()]  # any that is closed has no routes
     cells: dict[str, Any] = {}
     for cell, name in spots:
         label = name or "{:g},{:g}".format(*layout.frame.position(cell) if layout.frame else cell)

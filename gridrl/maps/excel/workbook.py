@@ -100,5 +100,19 @@ def table_of(sheet: Any, fills: styling.Fills, path: Path, part: str, box: Box |
     return table
 
 
+def texts_of(sheet: Any, path: Path) -> list[list[str]]:
+    """Each cell's text. A formula gives its saved result or else itself, and a merged cell fills its rows."""
+    rows = [[text_of(cell.value) for cell in row] for row in sheet.iter_rows(min_row=1, min_col=1)]
+    formulas = [cell for cell in sheet._cells.values() if cell.data_type == "f"]
+    results = open_workbook(path, data_only=True)[0][sheet.title] if formulas else {}
+    for cell in formulas:
+        if (result := results[cell.coordinate]).value is not None or result.data_type == "str":
+            rows[cell.row - 1][cell.column - 1] = text_of(result.value)
+    for left, top, _, bottom in (merged.bounds for merged in sheet.merged_cells.ranges):
+        for row in rows[top:bottom]:
+            row[left - 1] = rows[top - 1][left - 1] if any(row) else ""
+    return rows
+
+
 def text_of(value: object) -> str:
     return "" if value is None else str(value)

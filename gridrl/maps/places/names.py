@@ -33,7 +33,7 @@ class Places(Mapping[str, Cell]):
         if not self._cells:
             raise UnknownPlaceError(f"the {role} {quoted(name)} is not a cell, and this map names no places")
         nearest = difflib.get_close_matches(folded[:100], self._folded, cutoff=0.4)
-        alike = [each for each in self._folded if _PADDING.sub("", each) == _PADDING.sub("", folded)]
+        alike = [each for each in self._folded if unpadded(each) == unpadded(folded)]
         nearest = list(dict.fromkeys(alike + nearest))[:3]
         names = ", ".join(quoted(self._folded[each]) for each in nearest or list(self._folded)[:5])
         offer = "the nearest names are" if nearest else "its places include"
@@ -56,6 +56,10 @@ class Places(Mapping[str, Cell]):
 
 
 NO_PLACES = Places({})
+
+
+def unpadded(name: str) -> str:
+    return _PADDING.sub("", _folded(name))
 
 
 def _folded(name: str) -> str:

@@ -1,5 +1,6 @@
 """Moving AI `.scen` files: routes to find, with their published lengths."""
 
+import math
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.source import naming, quoted, read_text, split_lines
 
 _COUNTS = ("width", "height", "start x", "start y", "goal x", "goal y")
-_LENGTH = re.compile(r"[0-9]{1,12}(?:\.([0-9]{0,30}))?")
+_LENGTH = re.compile(r"-?[0-9]{1,12}(?:\.([0-9]{0,30}))?")
 # Published lengths add up a shortened √2. In single precision it is off by 1.7e-8 of itself.
 _ERROR_PER_UNIT = 2e-8
 
@@ -18,7 +19,7 @@ _ERROR_PER_UNIT = 2e-8
 class ScenarioRow(NamedTuple):
     start: Cell  # (row, column); it may be on a wall, as may the goal
     goal: Cell
-    length: float  # with 8 moves, diagonals costing √2 and no cutting of corners
+    length: float  # with 8 moves, diagonals costing √2 and no cutting of corners; NaN if the file gives none
     tolerance: float  # how far the true length may lie from the printed one
     line: int
 
@@ -70,4 +71,6 @@ def _row(line: int, fields: list[str], layout: Layout, fewest_decimals: int) -> 
             raise MapError(f"line {line}: the {role} at x {x}, y {y} is off the map")
     decimals = max(len(printed[1] or ""), fewest_decimals)
     tolerance = 0.5 * 10.0**-decimals + _ERROR_PER_UNIT * float(length)
-    return ScenarioRow((start_y, start_x), (goal_y, goal_x), float(length), tolerance, line)
+    start, goal = (start_y, start_x), (goal_y, goal_x)
+    is_given = float(length) > 0 or (float(length) == 0 and start == goal)  # generators write 0 or -1 for "not known"
+    return ScenarioRow(start, goal, float(length) if is_given else math.nan, tolerance, line)
