@@ -13,6 +13,15 @@ class GridrlError(ValueError):
     """
 
 
+class ArgumentError(GridrlError, TypeError):
+    """A world has no such argument or render mode. Libraries that try a keyword catch this as Python's own error."""
+
+
+def unexpected(world: str, argument: str, advice: str) -> ArgumentError:
+    """In Python's own words, which TorchRL looks for."""
+    return ArgumentError(f"{world} got an unexpected keyword argument {argument!r}{advice}")
+
+
 class MapError(GridrlError):
     """A map, a scenario or a cell on a map can't be used.
 

@@ -165,8 +165,8 @@ def test_images_without_a_render_mode_warn():
     ("mistake", "message"),
     [
         (lambda envs: SB3VecEnv("cartpol"), "did you mean 'cartpole'"),
-        (lambda envs: SB3VecEnv("cartpole", copy=False), "no argument 'copy'"),
-        (lambda envs: SB3VecEnv(gridrl.CartPole(), slip=0.1), "can't use slip"),
+        (lambda envs: SB3VecEnv("cartpole", copy=False), "keyword argument 'copy'"),
+        (lambda envs: SB3VecEnv(gridrl.CartPole(), slip=0.1), "'slip'; one that is already made"),
         (lambda envs: SB3VecEnv("pendulum").action_masks(), "continuous"),
         (lambda envs: envs.step(np.array([0, 2])), "invalid action 2 for environment 1"),
         (lambda envs: envs.get_attr("state", 2), "index"),
@@ -210,3 +210,12 @@ def test_ppo_learns_a_policy_that_works_in_gymnasium(request):
     after, _ = evaluate_policy(model.learn(20_000), exam, 20, deterministic=False)
     assert before < 40
     assert after > 90
+
+
+def test_an_algorithm_takes_the_id_of_a_world_that_is_not_drawn(monkeypatch):
+    """It asks for "rgb_array" first, and tries again only after a TypeError."""
+    world = gridrl.CartPole()
+    world.render_modes = ()
+    monkeypatch.setattr(gym.envs.registration, "registry", dict(gym.registry))
+    gridrl.register("mine/Unseen-v0", world)
+    assert PPO("MlpPolicy", "mine/Unseen-v0").env.render_mode is None

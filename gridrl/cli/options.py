@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gridrl.envs.registry import SHORT_NAMES, world_named
+from gridrl.envs.registry import world_named
 from gridrl.errors import GridrlError
 from gridrl.files import FilePath, check_writable
+from gridrl.worlds.catalogue import SHORT_NAMES
 
 if TYPE_CHECKING:
     from gridrl.maps.layout import Cell, Layout

@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.compile import rng
-from gridrl.compile.columns import Columns, Fixed, put_row, row_of
+from gridrl.compile.columns import Columns, Fixed, put_row, row_of, size
 from gridrl.compile.draws import Halves, Random, halves, random_at
 from gridrl.compile.jit import index, inlined
-from gridrl.worlds.batches import Observers
 from gridrl.worlds.dynamics import Dynamics, State
+from gridrl.worlds.observers import Observer
 
 # What a kernel does. With NEXT_STEP, environments that had ended restart in place of stepping. With SAME_STEP, those
-# that end restart at once. NO_RESTART steps them all, and RESET steps none and restarts those marked as ended.
-NEXT_STEP, SAME_STEP, NO_RESTART, RESET = range(4)
+# that end restart at once. NO_AUTORESET steps them all, and RESET steps none and restarts those marked as ended.
+NEXT_STEP, SAME_STEP, NO_AUTORESET, RESET = range(4)
 
-Flat = Any  # an array with its rows end to end; () for a key that `info` doesn't have
+Observers = tuple[Observer, ...]
+Shown = tuple[NDArray[Any], ...]  # for each of a batch's outputs, an array with its rows end to end
 
 
 class Episodes(NamedTuple):
@@ -27,31 +28,23 @@ class Episodes(NamedTuple):
     deadlines: NDArray[np.uint32]  # the tick on which its episode is cut off, modulo 2**32
     ended: NDArray[np.bool_]
     time_limit: int  # 0 for none
-    spares_ended: Fixed  # 1 if an ended environment must not be stepped, even for a result that is thrown away
-    draws_once: Fixed  # 1 if a step asks its `random` for one word at most, as a look-up does
+    skips_ended: Fixed  # this and the next two are a `Batch`'s flags, as 0 or 1
+    draws_once: Fixed
+    truncates: Fixed
 
 
 class Outputs(NamedTuple):
-    observations: Flat
+    shown: Shown
     rewards: NDArray[np.float64]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
-    prob: Flat
-    action_mask: Flat
-    layout: Flat
 
 
-class Restarted(NamedTuple):
-    """Which environments restarted, and what they showed: before it with SAME_STEP, and after it with RESET.
-
-    A kernel writes only their rows.
-    """
+class Resets(NamedTuple):
+    """With SAME_STEP: which environments were reset, and what they showed last. A kernel writes only their rows."""
 
     mask: NDArray[np.bool_]
-    observations: Flat
-    prob: Flat
-    action_mask: Flat
-    layout: Flat
+    shown: Shown
 
 
 @inlined
@@ -61,14 +54,16 @@ def stream_of(episodes: Episodes, tick: int, env: int) -> Halves:
 
 @inlined
 def move(dynamics: Dynamics, episodes: Episodes, env: int, actions: NDArray[Any], random: Random, out: Outputs) -> None:
-    state, reward, terminated = dynamics.step(row_of(episodes.states, env), row_of(actions, env), random)
-    put_row(episodes.states, env, state)
-    _pay(out.rewards, env, reward)
-    out.terminated[index(env)] = terminated
+    outcome = dynamics.step(row_of(episodes.states, env), row_of(actions, env), random)
+    put_row(episodes.states, env, outcome[0])
+    _put_reward(out.rewards, env, outcome[1])
+    out.terminated[index(env)] = outcome[2]
+    if size(episodes.truncates):
+        out.truncated[index(env)] = outcome[-1]
 
 
 @inlined
-def _pay(rewards: NDArray[np.float64], env: int, reward: Any) -> None:
+def _put_reward(rewards: NDArray[np.float64], env: int, reward: Any) -> None:
     if rewards.ndim == 1:
         rewards[index(env)] = reward
     else:
@@ -77,7 +72,7 @@ def _pay(rewards: NDArray[np.float64], env: int, reward: Any) -> None:
 
 
 @inlined
-def _pay_nothing(rewards: NDArray[np.float64], env: int) -> None:
+def _clear_reward(rewards: NDArray[np.float64], env: int) -> None:
     if rewards.ndim == 1:
         rewards[index(env)] = 0.0
     else:
@@ -89,6 +84,8 @@ def _pay_nothing(rewards: NDArray[np.float64], env: int) -> None:
 def check_time(episodes: Episodes, tick: int, env: int, out: Outputs) -> None:
     overdue = np.uint32(np.uint64(tick) - episodes.deadlines[index(env)]) < np.uint32(2**31)
     truncated = (episodes.time_limit > 0) & overdue
+    if size(episodes.truncates):
+        truncated |= out.truncated[index(env)]
     out.truncated[index(env)] = truncated
     episodes.ended[index(env)] = truncated | out.terminated[index(env)]
 
@@ -102,33 +99,24 @@ def restart(
     mode: int,
     env: int,
     out: Outputs,
-    restarted: Restarted,
+    resets: Resets,
 ) -> None:
     last = row_of(episodes.states, env)
     if mode == NEXT_STEP:
-        _pay_nothing(out.rewards, env)
+        _clear_reward(out.rewards, env)
         out.terminated[index(env)] = out.truncated[index(env)] = False
     else:  # use up a step's draws, so that a seed plays alike in every mode
         episodes.streams[index(env)] = rng.skip(episodes.streams[index(env)], 1)
     if mode == SAME_STEP:
-        _note(dynamics, observers, last, restarted, env)
-    first = dynamics.reset(last, random_at(stream_of(episodes, tick, env), rng.START))
-    put_row(episodes.states, env, first)
+        resets.mask[index(env)] = True
+        show(dynamics, observers, last, resets.shown, env)
+    put_row(episodes.states, env, dynamics.reset(last, random_at(stream_of(episodes, tick, env), rng.START)))
     episodes.deadlines[index(env)] = (tick + episodes.time_limit) & 0xFFFFFFFF
     episodes.ended[index(env)] = False
-    if mode == RESET:
-        _note(dynamics, observers, first, restarted, env)
 
 
 @inlined
-def _note(dynamics: Dynamics, observers: Observers, state: State, restarted: Restarted, env: int) -> None:
-    restarted.mask[index(env)] = True
-    show(dynamics, observers, state, restarted, env)
-
-
-@inlined
-def show(dynamics: Dynamics, observers: Observers, state: State, out: Outputs | Restarted, env: int) -> None:
-    observers.observations.show(dynamics, state, out.observations, env)
-    observers.prob.show(dynamics, state, out.prob, env)
-    observers.action_mask.show(dynamics, state, out.action_mask, env)
-    observers.layout.show(dynamics, state, out.layout, env)
+def show(dynamics: Dynamics, observers: Observers, state: State, shown: Shown, env: int) -> None:
+    observers[0].show(dynamics, state, shown[0], env)
+    if len(observers) > 1:  # each has a class of its own, so no compiled loop can go through them
+        show(dynamics, observers[1:], state, shown[1:], env)

@@ -1,4 +1,4 @@
-"""What the single and the vector environment share: checked actions, seeds, reset options and drawing."""
+"""What the single and the vector environment share: checked actions, reset options and drawing."""
 
 import os
 import sys
@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.checks import one_of
-from gridrl.compile import rng
-from gridrl.engine.cpu.stepper import Stepper, batch_of
-from gridrl.engine.stepping import Outputs, Restarted
-from gridrl.errors import GridrlError
+from gridrl.engine.cpu.stepper import Stepper
+from gridrl.engine.stepping import Outputs
+from gridrl.envs.seeds import Seeding
+from gridrl.errors import GridrlError, unexpected
 from gridrl.worlds.batches import Batch, Indices
-from gridrl.worlds.finite.pool import Variations
-from gridrl.worlds.world import World, as_batch, time_limit
+from gridrl.worlds.batching import batch_of
+from gridrl.worlds.world import World, time_limit
 
 if TYPE_CHECKING:
     from gridrl.view.frames.screen import Screen
@@ -36,20 +36,14 @@ class Core:
         resample: bool,
         threads: int = 1,
     ) -> None:
-        worlds = worlds if isinstance(worlds, Variations) and worlds[0].finite else as_batch(worlds)
-        if not one_of("resample", resample, (False, True)) and len(worlds) > num_envs:
-            raise GridrlError(
-                f"{num_envs:,} environment{'s' * (num_envs > 1)} would leave some of the {len(worlds):,} worlds "
-                "unused; use gymnasium.make_vec for several, or resample=True to draw one for each episode"
-            )
         self.batch = batch = batch_of(worlds, num_envs, resample=resample)
         self.time_limit = _limit_for(batch, max_episode_steps)
-        if render_mode is not None and not batch.world.render_modes:
-            raise GridrlError(f"gridrl can't draw {batch.world.name}, so it takes no render_mode")
-        self.render_mode = one_of("render_mode", render_mode, [None, *batch.world.render_modes])
-        self.stepper = Stepper(batch, num_envs, self.time_limit, threads)
+        if render_mode is not None and render_mode not in (modes := batch.world.render_modes):
+            cause = f"render_mode must be one of {', '.join(map(repr, modes))}, not {render_mode!r}"
+            advice = f"; {cause}" if modes else "; gridrl can't draw it"
+            raise unexpected(f"{batch.world.name}.__init__()", "render_mode", advice)  # TorchRL wants even the dunder
+        self.render_mode, self.stepper = render_mode, Stepper(batch, self.time_limit, threads)
         self.started, self.users_code = False, self.stepper.users_code
-        self.info_keys = [name for name in batch.formats if name != "observations"]
         shape = (num_envs, *batch.agents)
         self.last_actions = None if render_mode is None else np.full(shape, np.nan)  # only pictures show them
         usual = np.empty(shape, self.stepper.action_type)
@@ -112,20 +106,21 @@ class Core:
         yield
         self.started = started
 
-    def reset(
-        self, envs: Indices, options: Mapping[str, Any], seeded: Indices, keys: NDArray[np.uint64]
-    ) -> tuple[Outputs, Restarted]:
-        """Give `seeded` new streams, and restart `envs`."""
-        stepper, start = self.stepper, self.batch.starting(envs, options)
-        out, restarted = stepper.new_outputs(), stepper.new_restarted()
-        if len(seeded):
-            stepper.seed(seeded, keys)
+    def seed(self, seeding: Seeding) -> None:
+        self.stepper.seed(seeding.envs, seeding.keys)
+        self.batch.seed(seeding.envs, seeding.seeds)
+
+    def reset(self, envs: Indices, options: Mapping[str, Any], seedings: Sequence[Seeding]) -> Outputs:
+        """Nothing is seeded or reset unless the options are right."""
+        start = self.batch.starting(envs, options)
+        for seeding in seedings:
+            self.seed(seeding)
         with self.running_users_code():
-            stepper.reset(envs, out, restarted, start)
+            out = self.stepper.reset(envs, start)
         if self.last_actions is not None:
             self.last_actions[envs] = np.nan
         self.started = True
-        return out, restarted
+        return out
 
     @property
     def state(self) -> NDArray[Any]:
@@ -176,18 +171,3 @@ def _limit_for(batch: Batch, max_episode_steps: Any) -> int | None:
     if len(batch.time_limits) > 1:
         raise GridrlError("the worlds' time limits differ, so give one: max_episode_steps=")
     return batch.world.max_episode_steps
-
-
-def keys_for(seed: int, envs: Indices) -> NDArray[np.uint64]:
-    """Environment 0's is also that of a single environment, or of a list entry, with the same seed."""
-    return rng.stream_keys(0, rng.ENVIRONMENTS, *divmod(rng.resolve_seed(seed), 2**64), envs)
-
-
-def first_keys_for(seeds: Sequence[Any]) -> NDArray[np.uint64]:
-    """For each seed, the key of a single environment. All are hashed at once: there may be a million."""
-    halves = np.zeros((2, len(seeds)), np.uint64)
-    if set(map(type, seeds)) == {int} and min(seeds) >= 0 and max(seeds) < 2**64:
-        halves[1] = seeds
-    elif seeds:
-        halves.T[:] = [divmod(rng.resolve_seed(seed), 2**64) for seed in seeds]
-    return rng.stream_keys(0, rng.ENVIRONMENTS, *halves, 0)

@@ -29,6 +29,8 @@ class CudaVectorEnv(VectorEnv):
         super().__init__(world, num_envs, **settings)
         if self._core.users_code:
             raise GridrlError(f'{self.world.name} runs your own functions, which need device="cpu"')
+        if not self._core.batch.runs_on_gpu:
+            raise GridrlError(f'{self.world.name} has no kernel for a GPU, so it needs device="cpu"')
         self._move_to_gpu()
 
     @property
@@ -55,9 +57,7 @@ class CudaVectorEnv(VectorEnv):
             mask = borrowed(options.get("reset_mask"))
             if mask is None or mask.shape != (self.num_envs,) or mask.dtype != bool:
                 mask = on_gpu(self._checked_mask(on_host(options.get("reset_mask"))))
-            out, restarted = device.new_outputs(), device.new_restarted()
-            device.reset(mask, out, restarted)
-            return self._after_reset(device, out, restarted)
+            return device.reset(mask)
 
     def step(self, actions: Any) -> tuple[DeviceArray, DeviceArray, DeviceArray, DeviceArray, Info]:
         with self._turn():
@@ -75,7 +75,7 @@ class CudaVectorEnv(VectorEnv):
     def _move_to_gpu(self) -> None:
         require_gpu()
         host = self._core.stepper
-        self._size = size_of((host.batch.dynamics, host.batch.observers, host.episodes, host.new_outputs()))
+        self._size = size_of((host.batch.dynamics, host.observers, host.episodes, host.new_outputs()))
         self._gpu = current_gpu()
         with self._turn():
             self._use(GpuStepper(host))

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
-from gridrl.envs.registry import world_named
+from gridrl.envs.registry import check_no_arguments, world_named
 from gridrl.envs.rware import RwareEnv
 from gridrl.errors import GridrlError, UnavailableError
-from gridrl.worlds.rware.world import Rware
+from gridrl.worlds.world import World
 
 try:
     from pettingzoo import ParallelEnv  # type: ignore[import-untyped, import-not-found, unused-ignore]
@@ -36,20 +38,20 @@ class RwareParallelEnv(ParallelEnv):
         {'robot_0': 0.0, 'robot_1': 0.0}
     """
 
-    def __init__(self, world: str | Rware = "rware", *, render_mode: str | None = None, **arguments: Any) -> None:
-        if arguments and not isinstance(world, str):
-            raise GridrlError(
-                f"a world that is already made takes no arguments, so it can't use {', '.join(arguments)}"
-            )
+    def __init__(self, world: str | World = "rware", *, render_mode: str | None = None, **arguments: Any) -> None:
+        if not isinstance(world, str):
+            check_no_arguments(arguments)
         made = world_named(world, **arguments) if isinstance(world, str) else world
-        if not isinstance(made, Rware):
+        if not (isinstance(made, World) and isinstance(made.action_space, spaces.MultiDiscrete)):
             raise GridrlError(f"expected a multi-robot warehouse, such as 'gridrl/rware-tiny-2ag-v2', not {world!r}")
         self._env: Any = RwareEnv(made, render_mode=render_mode)
         self.render_mode, self.metadata = render_mode, self._env.metadata | {"name": "rware_v2"}
-        self.possible_agents = [f"robot_{number}" for number in range(made.n_agents)]
+        self.possible_agents = [f"robot_{number}" for number in range(len(made.action_space))]
         self.agents: list[str] = []
+        self._observations: NDArray[Any] | None = None
         self.observation_spaces = self._by_robot(self._env.observation_space)
         self.action_spaces = self._by_robot(self._env.action_space)
+        self.state_space = spaces.flatten_space(made.observation_space)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -60,7 +62,7 @@ class RwareParallelEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByRobot, ByRobot]:
         """There are no options. PettingZoo's own tests require that unknown ones be ignored."""
         observations, _ = self._env.reset(seed=seed)
-        self.agents = list(self.possible_agents)
+        self.agents, self._observations = list(self.possible_agents), np.array(observations)
         return self._by_robot(observations), {agent: {} for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByRobot, ByRobot, ByRobot, ByRobot, ByRobot]:
@@ -70,10 +72,17 @@ class RwareParallelEnv(ParallelEnv):
         if not isinstance(actions, Mapping) or actions.keys() != set(agents):
             raise GridrlError(f"expected a dict with an action for each of {agents[0]!r} to {agents[-1]!r}")
         observations, rewards, terminated, truncated, _ = self._env.step([actions[agent] for agent in agents])
+        self._observations = np.array(observations)
         if terminated or truncated:
             self.agents = []
         ends = dict.fromkeys(agents, terminated), dict.fromkeys(agents, truncated)
         return self._by_robot(observations), self._by_robot(map(float, rewards)), *ends, {agent: {} for agent in agents}
+
+    def state(self) -> NDArray[Any]:
+        """Every robot's observation, end to end, for a centralised critic."""
+        if self._observations is None:
+            raise GridrlError("there is no state yet: call reset() before state()")
+        return self._observations.flatten()
 
     def render(self) -> Any:
         return self._env.render()

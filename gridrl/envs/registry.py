@@ -1,16 +1,17 @@
 """The environment ids, the short names that the command line takes, and the world behind each."""
 
-import importlib
+import dataclasses
 import inspect
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import ENV_ID_RE, EnvSpec, WrapperSpec
 
-from gridrl.errors import GridrlError
+from gridrl.errors import GridrlError, unexpected
 from gridrl.text import hint
+from gridrl.worlds import catalogue
+from gridrl.worlds.catalogue import SHORT_NAMES, OwnLimit
 
 if TYPE_CHECKING:
     from gridrl.worlds.world import World
@@ -18,41 +19,8 @@ if TYPE_CHECKING:
 NAMESPACE = "gridrl"
 PER_ENVIRONMENT = ("layout", "start", "goal")  # arguments whose plural gives each environment its own
 
-_SINGLE, _VECTOR = "gridrl.envs.single:make", "gridrl.envs.vector:make"
-_RWARE_BLOCKS = {"tiny": (1, 3), "small": (2, 3), "medium": (2, 5), "large": (3, 5)}
-_RWARE_REQUESTS = {"-easy": 2, "": 1, "-hard": 0.5}  # for each robot
-
-
-class OwnLimit(int):
-    """In a registration: the time limit is the world's own, which with no arguments is this number."""
-
-
-class Entry(NamedTuple):
-    world: str  # the class's name
-    short_name: str | None
-    limit: int | None = None
-    threshold: float | None = None
-    ported: bool = True  # Gymnasium has the same id, with the same limit, threshold and arguments
-    map_name: str | None = None
-
-
-ENTRIES = {
-    "Warehouse-v0": Entry("Warehouse", "warehouse", OwnLimit(484), ported=False),
-    "DeliveryTruck-v0": Entry("DeliveryTruck", "truck", OwnLimit(676), ported=False),
-    "Rooms-v0": Entry("Rooms", "rooms", 100, ported=False),
-    "Bandit-v0": Entry("Bandit", "bandit", ported=False),
-    "DeepSea-v0": Entry("DeepSea", "deepsea", ported=False),
-    "RiverSwim-v0": Entry("RiverSwim", "riverswim", ported=False),
-    "Taxi-v4": Entry("Taxi", "taxi", 200, 8),
-    "FrozenLake-v1": Entry("FrozenLake", "lake", 100, 0.7, map_name="4x4"),
-    "FrozenLake8x8-v1": Entry("FrozenLake", "lake8x8", 200, 0.85, map_name="8x8"),
-    "CliffWalking-v1": Entry("CliffWalking", "cliff"),
-    "CartPole-v0": Entry("CartPole", None, 200, 195.0),
-    "CartPole-v1": Entry("CartPole", "cartpole", 500, 475.0),
-    "MountainCar-v0": Entry("MountainCar", "mountaincar", 200, -110.0),
-    "Pendulum-v1": Entry("Pendulum", "pendulum", 200),
-}
-SHORT_NAMES = {entry.short_name: name for name, entry in ENTRIES.items() if entry.short_name}
+_ENTRY_POINTS = "gridrl.envs.entry_points"
+_VECTOR = f"{_ENTRY_POINTS}:vector"
 
 
 def register(id: str, world: "World | Callable[..., World]") -> None:
@@ -75,35 +43,25 @@ def register(id: str, world: "World | Callable[..., World]") -> None:
     if not (isinstance(world, World) or callable(world)):
         raise GridrlError(f"expected a world, or a function that returns one, not {world!r}")
     limit = world.max_episode_steps if isinstance(world, World) else OwnLimit(NO_LIMIT)
-    _register(id, limit, None, {"world": world})
+    spec = _spec(id, limit, {"world": world})
+    gym.register(**{field.name: getattr(spec, field.name) for field in dataclasses.fields(spec) if field.init})
 
 
 def register_built_in() -> None:
-    for name, entry in ENTRIES.items():
-        arguments = {"map_name": entry.map_name} if entry.map_name else {}
-        _register(f"{NAMESPACE}/{name}", entry.limit, entry.threshold, {"world": entry.world, **arguments})
-    # `gymnasium.register` reads the whole registry at each call. Its checker would warn of a list of rewards.
-    for name, arguments in _rware_ids():
-        spec = EnvSpec(name, "gridrl.envs.rware:make", disable_env_checker=True, vector_entry_point=_VECTOR)
-        spec.kwargs, gym.registry[name] = arguments, spec
+    """Without `gymnasium.register`, which reads the whole registry at each call."""
+    for name, entry in catalogue.all_entries():
+        spec = _spec(f"{NAMESPACE}/{name}", entry.limit, {"world": entry.world, **entry.arguments})
+        spec.reward_threshold, gym.registry[spec.id] = entry.threshold, spec
+        if entry.by_agent:  # Gymnasium's checker would warn of a list of rewards
+            spec.entry_point, spec.disable_env_checker = f"{_ENTRY_POINTS}:by_agent", True
 
 
-def _rware_ids() -> Iterator[tuple[str, dict[str, Any]]]:
-    for size, difficulty, robots in itertools.product(_RWARE_BLOCKS, _RWARE_REQUESTS, range(1, 20)):
-        rows, columns = _RWARE_BLOCKS[size]
-        shelves = 16 * (rows * columns - 1)  # rware asks for more in three ids, which it then can't reset
-        requests = min(int(robots * _RWARE_REQUESTS[difficulty]), shelves)
-        arguments = {"shelf_rows": rows, "shelf_columns": columns, "n_agents": robots, "request_queue_size": requests}
-        yield f"{NAMESPACE}/rware-{size}-{robots}ag{difficulty}-v2", {"world": "Rware", **arguments}
-
-
-def _register(name: str, limit: int | None, threshold: float | None, arguments: dict[str, Any]) -> None:
-    gym.register(
-        name,
-        entry_point=_SINGLE,
+def _spec(id: str, limit: int | None, arguments: dict[str, Any]) -> EnvSpec:
+    return EnvSpec(
+        id,
+        entry_point=f"{_ENTRY_POINTS}:single",
         vector_entry_point=_VECTOR,
         max_episode_steps=limit,
-        reward_threshold=threshold,
         additional_wrappers=_LastStepOfMake() if isinstance(limit, OwnLimit) else (),
         kwargs=arguments,
     )
@@ -136,14 +94,13 @@ def with_own_limit(env: Any) -> gym.Env[Any, Any]:
 
 def spec_of(name: str) -> EnvSpec:
     """The registration for a short name or an id, with or without gridrl's namespace, in any case."""
+    names = SHORT_NAMES | catalogue.FAMILY_NAMES
     ours = (id for id, spec in gym.registry.items() if spec.vector_entry_point == _VECTOR)
     known = {id.lower().removeprefix(f"{NAMESPACE}/"): id for id in ours}
-    known |= {short: f"{NAMESPACE}/{id}" for short, id in (SHORT_NAMES | {"rware": "rware-tiny-2ag-v2"}).items()}
+    known |= {short: f"{NAMESPACE}/{id}" for short, id in names.items()}
     wanted = name.lower().removeprefix(f"{NAMESPACE}/")
     if wanted not in known:
-        raise GridrlError(
-            f"unknown world {name!r}{hint(wanted, known)}; the worlds are {', '.join(SHORT_NAMES)}, rware"
-        )
+        raise GridrlError(f"unknown world {name!r}{hint(wanted, known)}; the worlds are {', '.join(names)}")
     return gym.spec(known[wanted])
 
 
@@ -155,7 +112,7 @@ def registered_limit(spec: EnvSpec) -> int | None:
 def world_named(name: str, **arguments: Any) -> "World":
     spec = spec_of(name)
     if "world" in arguments:
-        raise GridrlError(f"{name} has no argument 'world'")
+        raise unexpected(name, "world", "")
     if isinstance(spec.kwargs["world"], str) and (limit := registered_limit(spec)):
         arguments = {"max_episode_steps": limit} | arguments
     return build_world(**(spec.kwargs | arguments))
@@ -175,12 +132,9 @@ def build_worlds(world: Any, **arguments: Any) -> Sequence["World"]:
     """
     from gridrl.worlds.finite.pool import Variations
 
-    build = _class_named(world) if isinstance(world, str) else world
+    build = catalogue.class_named(world) if isinstance(world, str) else world
     if not callable(build):
-        if arguments:
-            raise GridrlError(
-                f"a world that is already made takes no arguments, so it can't use {', '.join(arguments)}"
-            )
+        check_no_arguments(arguments)
         return [world]
     accepted = inspect.signature(build).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
@@ -191,10 +145,8 @@ def build_worlds(world: Any, **arguments: Any) -> Sequence["World"]:
     }
     for name in arguments:
         if name not in accepted and not takes_any:
-            raise GridrlError(
-                f"{getattr(build, '__name__', 'the world')} has no argument {name!r}{hint(name, accepted)}; "
-                f"it takes {', '.join(accepted) or 'none'}"
-            )
+            advice = f"{hint(name, accepted)}; it takes {', '.join(accepted) or 'none'}"
+            raise unexpected(getattr(build, "__name__", "the world"), name, advice)
         if name in each_own:
             raise GridrlError(f"give either {name} or {name}s, not both")
     counts = {f"{name}s": len(values) for name, values in each_own.items()}
@@ -203,11 +155,9 @@ def build_worlds(world: Any, **arguments: Any) -> Sequence["World"]:
     return Variations(build, arguments, each_own) if each_own else [build(**arguments)]
 
 
-def _class_named(name: str) -> type["World"]:
-    if name == "Rware":
-        return importlib.import_module("gridrl.worlds.rware.world").Rware
-    [kind] = [each for each in importlib.import_module("gridrl.worlds.catalogue").CLASSES if each.__name__ == name]
-    return kind
+def check_no_arguments(arguments: Iterable[str]) -> None:
+    for name in arguments:
+        raise unexpected("the world", name, "; one that is already made takes no arguments")
 
 
 def _listed(name: str, values: Any) -> list[Any]:

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
-from gridrl.envs.core import keys_for
-from gridrl.envs.registry import build_world
-from gridrl.envs.single import Env
+from gridrl.envs.seeds import shared_seed
+from gridrl.envs.single import THE_ONE, Env
 from gridrl.worlds.world import World
 
 
@@ -16,9 +14,10 @@ class RwareEnv(Env):
 
     def __init__(self, world: World, *, render_mode: str | None = None) -> None:
         super().__init__(world, render_mode=render_mode)
-        robots, numbers = world.observation_space.shape or ()
-        self.observation_space = spaces.Tuple([spaces.Box(-np.inf, np.inf, (numbers,)) for _ in range(robots)])
-        self.action_space = spaces.Tuple([spaces.Discrete(5) for _ in range(robots)])
+        seen: Any = world.observation_space
+        rows = zip(seen.low, seen.high, strict=True)
+        self.observation_space = spaces.Tuple([spaces.Box(low, high, dtype=seen.dtype) for low, high in rows])
+        self.action_space = spaces.Tuple(map(spaces.Discrete, world.action_space.nvec))  # type: ignore[attr-defined]
 
     @property
     def _original(self) -> World:
@@ -37,7 +36,7 @@ class RwareEnv(Env):
     def seed(self, seed: int | None = None) -> None:
         """rware's older way to seed: it holds from now on, the next `reset()` included."""
         if seed is not None:
-            self._core.stepper.seed(np.zeros(1, np.int64), keys_for(seed, np.zeros(1, np.int64)))
+            self._core.seed(shared_seed(THE_ONE, seed))
             self._seeded = True
 
     def render(self, mode: str = "human") -> Any:
@@ -51,11 +50,3 @@ class RwareEnv(Env):
 def _plain(action: Any) -> Any:
     """rware also takes its own `Action`s, and arrays of one number."""
     return action[0] if getattr(action, "shape", None) == (1,) else getattr(action, "value", action)
-
-
-def make(world: str, *, render_mode: str | None = None, **arguments: Any) -> RwareEnv:
-    """The entry point of `gymnasium.make`."""
-    return RwareEnv(build_world(world, **arguments), render_mode=render_mode)
-
-
-make.metadata = {"render_modes": ["human", "rgb_array", "ansi"]}  # type: ignore[attr-defined]  # enables "..._list"

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from gridrl.checks import whole_number
-from gridrl.envs.registry import build_worlds, registered_limit, spec_of
+from gridrl.envs.registry import build_worlds, check_no_arguments, registered_limit, spec_of
 from gridrl.envs.vector import Array, Info, VectorEnv
 from gridrl.errors import GridrlError, UnavailableError
 from gridrl.worlds.world import World
@@ -102,9 +102,10 @@ class SB3VecEnv(VecEnv):
         if not isinstance(self.action_space, gym.spaces.Discrete):
             raise GridrlError(f"{self._envs.world.name}'s actions are continuous, so it has no action masks")
         core = self._envs._core
-        if "action_mask" not in core.info_keys:
+        if "action_mask" not in core.batch.info:
             return np.ones((self.num_envs, self.action_space.n), bool)
-        return core.stepper.shaped("action_mask", core.stepper.shown().action_mask).view(bool)
+        stepper = core.stepper
+        return stepper.info(stepper.reset(np.zeros(0, np.int64)).shown, stepper.everyone)["action_mask"].view(bool)
 
     def get_images(self) -> Sequence[Array | None]:
         if self.render_mode != "rgb_array":
@@ -200,8 +201,8 @@ def _vector_env(world: str | World | Sequence[World], num_envs: int, arguments: 
         if settings.get("max_episode_steps") is None:
             settings["max_episode_steps"] = registered_limit(spec)
         world = build_worlds(**(spec.kwargs | arguments))
-    elif arguments:
-        raise GridrlError(f"a world that is already made takes no arguments, so it can't use {', '.join(arguments)}")
+    else:
+        check_no_arguments(arguments)
     envs = VectorEnv(world, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **settings)
     if envs._core.batch.agents:
         raise GridrlError(f"Stable-Baselines3 trains one agent, and {envs.world.name} has several; use make_vec")

@@ -8,13 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from gridrl.compile.rng import resolve_seed
-from gridrl.engine.stepping import NO_RESTART, Outputs
-from gridrl.envs.core import Core, keys_for
-from gridrl.envs.registry import build_worlds
+from gridrl.engine.stepping import NO_AUTORESET, Outputs
+from gridrl.envs.core import Core
+from gridrl.envs.seeds import shared_seed
 from gridrl.errors import GridrlError
 from gridrl.worlds.world import World
 
-_THE_ONE = np.zeros(1, np.int64)
+THE_ONE = np.zeros(1, np.int64)
 _SETTABLE = ("observation_space", "action_space", "lastaction", "last_u", "steps_beyond_terminated")
 
 
@@ -47,6 +47,7 @@ class Env(gym.Env[Any, Any]):
     ) -> None:
         self._core = core = Core(world, 1, max_episode_steps, render_mode, resample)
         self._out, self._action = core.stepper.new_outputs(), np.zeros(1, core.stepper.action_type)
+        self._info_positions = list(zip(core.batch.info, range(-len(core.batch.info), 0), strict=True))
         self.render_mode, self.metadata = render_mode, core.metadata
         self.observation_space, self.action_space = self.world.observation_space, self.world.action_space
 
@@ -121,8 +122,7 @@ class Env(gym.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         seed = resolve_seed(seed) if seed is not None or not self._seeded else None
-        keys = np.zeros(0, np.uint64) if seed is None else keys_for(seed, _THE_ONE)
-        out, _ = self._core.reset(_THE_ONE, options or {}, _THE_ONE[: len(keys)], keys)
+        out = self._core.reset(THE_ONE, options or {}, [] if seed is None else [shared_seed(THE_ONE, seed)])
         self._seeded = True
         super().reset(seed=seed)
         return self._shown(out)
@@ -137,9 +137,9 @@ class Env(gym.Env[Any, Any]):
             actions = core.checked_actions([action] if team else np.atleast_1d(action))
         if core.users_code:
             with core.running_users_code():
-                stepper.step(actions, out, NO_RESTART)
+                stepper.step(actions, out, NO_AUTORESET)
         else:
-            stepper.step(actions, out, NO_RESTART)
+            stepper.step(actions, out, NO_AUTORESET)
         if core.last_actions is not None:
             core.last_actions[:] = actions
         observation, info = self._shown(out)
@@ -156,16 +156,13 @@ class Env(gym.Env[Any, Any]):
     def _shown(self, out: Outputs) -> tuple[Any, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
+        batch, values = self._core.batch, []
+        for output, flat in zip(self._core.stepper.outputs, out.shown):  # noqa: B905  # a keyword costs 0.2 µs
+            if output.decode:
+                values.append(output.decode(flat.reshape(1, *output.shape))[0])
+            else:
+                values.append(flat.reshape(output.shape).copy() if output.shape else flat.item())
         info = {}
-        for name, (shape, _) in self._core.batch.formats.items():
-            flat = getattr(out, name)
-            info[name] = flat.reshape(shape).copy() if shape else flat.item()
-        return info.pop("observations"), info
-
-
-def make(world: Any, *, resample: bool = False, render_mode: str | None = None, **arguments: Any) -> Env:
-    """The entry point of `gymnasium.make`, which puts its own `TimeLimit` round the environment."""
-    return Env(build_worlds(world, **arguments), resample=resample, max_episode_steps=-1, render_mode=render_mode)
-
-
-make.metadata = {"render_modes": ["human", "rgb_array", "ansi"]}  # type: ignore[attr-defined]  # enables "..._list"
+        for key, position in self._info_positions:
+            info[key] = values[position]
+        return batch.observation_from(values[: len(values) - len(info)]), info

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
@@ -16,11 +17,10 @@ from gridrl.checks import one_of, whole_number
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import thread_count
 from gridrl.engine import stepping
-from gridrl.engine.cpu.stepper import Device
-from gridrl.engine.cuda import require_gpu
-from gridrl.engine.stepping import SAME_STEP, Outputs, Restarted
-from gridrl.envs.core import Core, first_keys_for, keys_for
-from gridrl.envs.registry import OwnLimit, build_worlds
+from gridrl.engine.device import Device
+from gridrl.engine.stepping import SAME_STEP
+from gridrl.envs.core import Core
+from gridrl.envs.seeds import Seeding, own_seeds, shared_seed
 from gridrl.errors import GridrlError
 from gridrl.worlds.batches import Indices
 from gridrl.worlds.world import World
@@ -32,11 +32,11 @@ _FEWEST_BOUNDS_TO_SHARE = 2**16
 _MODES = {
     AutoresetMode.NEXT_STEP: stepping.NEXT_STEP,
     AutoresetMode.SAME_STEP: stepping.SAME_STEP,
-    AutoresetMode.DISABLED: stepping.NO_RESTART,
+    AutoresetMode.DISABLED: stepping.NO_AUTORESET,
 }
 
 
-class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
+class VectorEnv(gym.vector.VectorEnv[Any, Any, Array]):
     """Many environments stepped by one compiled loop.
 
     Args:
@@ -106,19 +106,20 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
     ) -> tuple[Array, Info]:
         """Options: `reset_mask`; `start` for finite worlds; `layout` with `resample`; a port's own."""
         options = dict(options or {})
-        envs = np.flatnonzero(self._checked_mask(options.pop("reset_mask", None)))
-        seeded, keys, seed = self._streams_for(seed, envs)
-        out, restarted = self._core.reset(envs, options, seeded, keys)
+        mask = self._checked_mask(options.pop("reset_mask", None))
+        envs, stepper = np.flatnonzero(mask), self._core.stepper
+        seedings, seed = self._seedings(seed, envs)
+        out = self._core.reset(envs, options, seedings)
         if seed is not None:
             super().reset(seed=seed)
         if self.render_mode == "human":
             self.render()
-        return self._after_reset(self._core.stepper, out, restarted)
+        return stepper.observations(out.shown), stepper.reset_info(out.shown, mask)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
         core = self._core
         actions, stepper = core.checked_actions(actions), core.stepper
-        if self._mode == stepping.NO_RESTART and stepper.ended.any():
+        if self._mode == stepping.NO_AUTORESET and stepper.ended.any():
             raise has_ended(int(stepper.ended.argmax()))
         if self.render_mode is None and not core.users_code:
             return self._step(actions)
@@ -144,23 +145,13 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
     def _step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
         device = self._device
         out = self._buffers or device.new_outputs()
-        final = device.new_restarted() if self._mode == SAME_STEP else None
-        restarts = device.step(actions, out, self._mode, final)
-        info = self._info(device, out) if self._core.info_keys else {}
-        if final and restarts:
-            info["final_obs"], info["_final_obs"] = device.final_observations(final), final.mask
-            info["final_info"], info["_final_info"] = self._info(device, final, final.mask), device.copy(final.mask)
-        return device.shaped("observations", out.observations), out.rewards, out.terminated, out.truncated, info
-
-    def _after_reset(self, device: Device, out: Outputs, restarted: Restarted) -> tuple[Array, Info]:
-        return device.shaped("observations", out.observations), self._info(device, restarted, restarted.mask)
-
-    def _info(self, device: Device, shown: Outputs | Restarted, only: Array | None = None) -> Info:
-        info = {}
-        for key in self._core.info_keys:
-            info[key] = device.shaped(key, getattr(shown, key))
-            info[f"_{key}"] = device.copy(device.everyone if only is None else only)
-        return info
+        resets = device.new_resets() if self._mode == SAME_STEP else None
+        count = device.step(actions, out, self._mode, resets)
+        info = device.info(out.shown, device.everyone) if device.batch.info else {}
+        if resets and count:
+            info["final_obs"], info["_final_obs"] = device.final_observations(resets), resets.mask
+            info["final_info"], info["_final_info"] = device.info(resets.shown, resets.mask), device.copy(resets.mask)
+        return device.observations(out.shown), out.rewards, out.terminated, out.truncated, info
 
     def _checked_mask(self, mask: Any) -> Array:
         if mask is None:
@@ -174,29 +165,32 @@ class VectorEnv(gym.vector.VectorEnv[Array, Any, Array]):
             raise gym.error.ResetNeeded("the first reset() must reset every environment")
         return mask
 
-    def _streams_for(self, seed: Any, envs: Indices) -> tuple[Indices, Array, int | None]:
-        """Which environments get new streams, their keys, and the one seed to report, if there is one."""
+    def _seedings(self, seed: Any, envs: Indices) -> tuple[list[Seeding], int | None]:
+        """Which environments get new streams, and the one seed to report, if there is one."""
         listed = isinstance(seed, Sequence) or np.ndim(seed) > 0
         if listed and len(seed) != self.num_envs:
             raise GridrlError(
                 f"expected one seed, or one for each of the {self.num_envs} environments, not {len(seed)}"
             )
         shared = None if listed else seed
-        if shared is None and self._core.started:
-            seeded, keys = envs[:0], np.zeros(0, np.uint64)  # unseeded environments go on with their streams
-        else:
+        seedings = []
+        if shared is not None or not self._core.started:  # otherwise environments go on with their streams
             shared = resolve_seed(shared)
-            seeded, keys = envs, keys_for(shared, envs)
+            seedings.append(shared_seed(envs, shared))
         if listed:  # these come last, and so win
             seeds = np.fromiter(seed.tolist() if isinstance(seed, np.ndarray) else seed, object, self.num_envs)
             own = envs[np.not_equal(seeds[envs], None)]  # type: ignore[call-overload]
-            seeded, keys = np.concatenate([seeded, own]), np.concatenate([keys, first_keys_for(seeds[own].tolist())])
-        return seeded, keys, shared
+            seedings.append(own_seeds(own, seeds[own].tolist()))
+        return seedings, shared
 
 
 def _batched(space: gym.Space[Any], count: int) -> gym.Space[Any]:
     """In a large batch, all rows of the bounds share one: they would take more memory than the environments."""
-    if count * math.prod(space.shape or ()) < _FEWEST_BOUNDS_TO_SHARE:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _batched(part, count)) for key, part in space.items()])
+    if isinstance(space, spaces.Text):  # Gymnasium would copy it for each environment
+        return spaces.Tuple([space] * count)
+    if isinstance(space, spaces.Tuple) or count * math.prod(space.shape or ()) < _FEWEST_BOUNDS_TO_SHARE:
         return batch_space(space, count)
     batch = batch_space(space, 1)
     for name, bounds in vars(batch).items():
@@ -217,17 +211,3 @@ def _checked_mode(mode: Any) -> AutoresetMode:
     if isinstance(mode, AutoresetMode):
         return mode
     return AutoresetMode(one_of("autoreset_mode", mode, [each.value for each in AutoresetMode]))
-
-
-def make(world: Any, num_envs: int, *, device: str = "cpu", **arguments: Any) -> VectorEnv:
-    """The entry point of `gymnasium.make_vec`."""
-    own = ("resample", "max_episode_steps", "autoreset_mode", "render_mode", "copy", "threads")
-    settings = {name: arguments.pop(name) for name in own if name in arguments}
-    if isinstance(settings.get("max_episode_steps"), OwnLimit):
-        del settings["max_episode_steps"]
-    if one_of("device", device, ("cpu", "cuda")) == "cuda":
-        require_gpu()  # the import below needs the extra
-        from gridrl.envs.cuda import CudaVectorEnv
-
-        return CudaVectorEnv(build_worlds(world, **arguments), num_envs, **settings)
-    return VectorEnv(build_worlds(world, **arguments), num_envs, **settings)

@@ -1,6 +1,7 @@
 """Worlds, agents and plain data as JSON plus named arrays. Decoding builds only the classes listed here."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,10 +18,9 @@ from gridrl.agents.parts import Memory
 from gridrl.agents.tiles import Tiling
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Layout
-from gridrl.worlds.catalogue import CLASSES
+from gridrl.worlds import catalogue
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.world import FiniteWorld
-from gridrl.worlds.simulator import SavedSimulator, Simulator
 from gridrl.worlds.world import World
 
 Arrays = dict[str, NDArray[Any]]
@@ -45,13 +45,13 @@ def _without_code(base: Any) -> Callable[..., Any]:
 
 
 _BUILDERS: dict[str, Callable[..., Any]] = {
-    **{kind.__name__: kind for kind in (*_SETTINGS, *CLASSES, Binning, Tiling, GivenPolicy, GivenValues)},
+    **{kind.__name__: kind for kind in (*_SETTINGS, Binning, Tiling, GivenPolicy, GivenValues)},
     **{kind.__name__: kind for kind in (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Tuple)},
     "Box": lambda low, high: spaces.Box(low, high, dtype=low.dtype),
     "Dict": lambda spaces: gymnasium.spaces.Dict(list(spaces.items())),
     "Layout": lambda saved: Layout.from_dict(saved),
     "Model": Model.from_arrays,
-    "Simulator": SavedSimulator,
+    **{kind: functools.partial(catalogue.restored, kind) for kind in (*catalogue.MODULES, "Simulator")},
     "Memory": lambda shape, dtype, per: Memory(*shape, dtype=dtype, per=per),
     "own rule": _without_code(custom.CustomAgent),
     "own explorer": _without_code(custom.CustomExplorer),
@@ -99,16 +99,14 @@ def _describe(value: Any) -> tuple[str, dict[str, Any]]:
         return kind, declared | {"used": sorted(part.uses), "digest": part.digest, "settings": _fields_of(value)}
     if isinstance(value, Given):
         return kind, {"array": value.array}
-    if isinstance(value, Simulator):
-        return "Simulator", value.saved()
-    if isinstance(value, FiniteWorld) and (type(value) not in CLASSES or not _is_plain(value.labels)):
+    if isinstance(value, FiniteWorld) and (not value.saved_as or not _is_plain(value.labels)):
         # Its class or its states' names are the user's own code, so it is kept as its model.
         labels = value.labels and [each if _is_plain(each) else repr(each) for each in value.labels]
         return "FiniteWorld", FiniteWorld(
             value.model, gamma=value.gamma, max_episode_steps=value.max_episode_steps, labels=labels, name=value.name
         ).arguments
-    if isinstance(value, World) and type(value) in CLASSES:
-        return kind, value.arguments
+    if isinstance(value, World) and value.saved_as:
+        return value.saved_as, value.saved()
     if isinstance(value, Layout):
         return "Layout", {"saved": value.to_dict()}
     if isinstance(value, Binning):

@@ -2,38 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gridrl.compile.columns import new_columns
 from gridrl.errors import GridrlError
 from gridrl.text import hint
 from gridrl.worlds.dynamics import Dynamics
-from gridrl.worlds.observers import Absent, Observed, Observer
-from gridrl.worlds.world import World
+from gridrl.worlds.observers import Output
+
+if TYPE_CHECKING:
+    from gridrl.worlds.world import World
 
 Indices = NDArray[np.int64]
 
 _STAGGER = 72  # fields a power of two apart would compete for the same cache sets
-
-
-class Observers(NamedTuple):
-    """One for the observation, and one for each key that `info` may have."""
-
-    observations: Observer
-    prob: Observer = Absent()
-    action_mask: Observer = Absent()
-    layout: Observer = Absent()
-
-
-class Format(NamedTuple):
-    """Of one environment's row in an array."""
-
-    shape: tuple[int, ...]
-    dtype: Any
 
 
 class Start(NamedTuple):
@@ -44,25 +29,44 @@ class Start(NamedTuple):
 
 
 class Batch:
-    """For a world whose state is a few numbers. Other kinds of world have subclasses.
+    """As it stands, for a world whose state is a few numbers.
+
+    A world with more, such as a floor for each environment, names a subclass as its `batch_class`. The subclass keeps
+    those arrays in its dynamics, and each environment's number in its state.
 
     Attributes:
         states: an array for each of the state's fields.
-        formats: of the observation and of each key in `info`, by its name in `Observers`.
         time_limits: those that the worlds have.
     """
 
-    agents: tuple[int, ...] = ()  # the shape of one environment's rewards
+    agents: tuple[int, ...] = ()  # the shape of one environment's actions and rewards
     resample = False
+    runs_on_gpu = True
+    skips_ended = False  # whether it matters that an ended environment isn't stepped, even to throw the result away
+    draws_once = False  # whether a step asks its `random` for one word at most, as a look-up does
+    truncates = False  # whether `step` returns a fourth value, which says that the episode is cut off
     derived: ClassVar[tuple[str, ...]] = ("dynamics",)  # a user's compiled code can't be pickled
 
-    def __init__(self, world: World, num_envs: int) -> None:
+    def __init__(self, world: "World", num_envs: int) -> None:
         self.worlds: Sequence[World] = [world]
         self.world, self.num_envs, self.time_limits = world, num_envs, {world.max_episode_steps}
-        self.dynamics = world.dynamics()
+        self.dynamics = self._new_dynamics()
         self.states = self._new_states()
-        self.observers = Observers(Observed())
-        self.formats = {"observations": format_of(world.observation_space)}
+        self.observations, self.info = world.observations(), world.info()
+
+    @property
+    def outputs(self) -> list[Output]:
+        """The observation's parts, and then the entries of `info`."""
+        parts = self.observations
+        listed = [parts] if isinstance(parts, Output) else parts.values() if isinstance(parts, dict) else parts
+        return [*listed, *self.info.values()]
+
+    def observation_from(self, parts: Sequence[Any]) -> Any:
+        """One value for each of the observation's parts, in the form of its space."""
+        form = self.observations
+        if isinstance(form, Output):
+            return parts[0]
+        return dict(zip(form, parts, strict=True)) if isinstance(form, dict) else tuple(parts)
 
     @property
     def reset_options(self) -> tuple[str, ...]:
@@ -71,7 +75,7 @@ class Batch:
     @property
     def nanoseconds(self) -> float:
         """Roughly what one environment's step takes, which says how many threads are worth waking."""
-        return 1.5 + 0.3 * math.prod(self.formats["observations"].shape)
+        return 1.5 + 0.3 * sum(math.prod(output.shape) for output in self.outputs)
 
     def world_numbers(self) -> NDArray[np.int32]:
         """Which of `worlds` each environment is in."""
@@ -80,6 +84,9 @@ class Batch:
     def changing(self, dynamics: Any) -> tuple[Any, ...]:
         """The arrays in its dynamics, or in a GPU's copy of them, that steps write to."""
         return ()
+
+    def seed(self, envs: Indices, seeds: int | Sequence[int]) -> None:
+        """For dynamics with a generator of their own. The user gave one seed for all of `envs`, or one for each."""
 
     def read(self) -> NDArray[Any]:
         """A copy of every environment's state, as users see it."""
@@ -106,6 +113,9 @@ class Batch:
     def _starting(self, envs: Indices, options: Mapping[str, Any]) -> Start:
         return Start(self.world.starting(options))
 
+    def _new_dynamics(self) -> Dynamics:
+        return self.world.dynamics()
+
     def _new_states(self) -> tuple[NDArray[Any], ...]:
         return new_columns(self.dynamics.blank(), self.num_envs + _STAGGER)
 
@@ -119,8 +129,4 @@ class Batch:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "dynamics" not in state:
-            self.dynamics = self.world.dynamics()
-
-
-def format_of(space: spaces.Space[Any]) -> Format:
-    return Format(space.shape or (), space.dtype)
+            self.dynamics = self._new_dynamics()

@@ -1,22 +1,71 @@
-"""Every built-in world class, for finding one by its name."""
+"""Every built-in world, and its ids. Importing gridrl reads this, so it imports no world."""
 
-from gridrl.worlds.classic_control.cartpole import CartPole
-from gridrl.worlds.classic_control.mountain_car import MountainCar
-from gridrl.worlds.classic_control.pendulum import Pendulum
-from gridrl.worlds.finite.bandit import Bandit
-from gridrl.worlds.finite.blackjack import Blackjack
-from gridrl.worlds.finite.deep_sea import DeepSea
-from gridrl.worlds.finite.graph import Graph, Rooms
-from gridrl.worlds.finite.river_swim import RiverSwim
-from gridrl.worlds.finite.toy_text import CliffWalking, FrozenLake, Taxi
-from gridrl.worlds.finite.world import FiniteWorld
-from gridrl.worlds.grid.truck import DeliveryTruck
-from gridrl.worlds.grid.warehouse import Warehouse
-from gridrl.worlds.outside import OutsideWorld
-from gridrl.worlds.world import World
+import importlib
+from collections.abc import Iterator
+from typing import Any
 
-CLASSES: tuple[type[World], ...] = (
-    *(Warehouse, DeliveryTruck, Graph, Rooms, FiniteWorld, Bandit, DeepSea, RiverSwim),
-    *(Taxi, FrozenLake, CliffWalking, Blackjack, CartPole, MountainCar, Pendulum),
-    OutsideWorld,
-)
+from gridrl.worlds.entry import Entry
+from gridrl.worlds.rware import ids as rware_ids
+
+
+class OwnLimit(int):
+    """In a registration: the time limit is the world's own, which with no arguments is this number."""
+
+
+MODULES = {
+    "Bandit": "finite.bandit",
+    "Blackjack": "finite.blackjack",
+    "CartPole": "classic_control.cartpole",
+    "CliffWalking": "finite.toy_text",
+    "DeepSea": "finite.deep_sea",
+    "DeliveryTruck": "grid.truck",
+    "FiniteWorld": "finite.world",
+    "FrozenLake": "finite.toy_text",
+    "Graph": "finite.graph",
+    "MountainCar": "classic_control.mountain_car",
+    "OutsideWorld": "outside",
+    "Pendulum": "classic_control.pendulum",
+    "RiverSwim": "finite.river_swim",
+    "Rooms": "finite.graph",
+    "Rware": "rware.world",
+    "Taxi": "finite.toy_text",
+    "Warehouse": "grid.warehouse",
+}
+ENTRIES = {
+    "Warehouse-v0": Entry("Warehouse", "warehouse", OwnLimit(484), ported=False),
+    "DeliveryTruck-v0": Entry("DeliveryTruck", "truck", OwnLimit(676), ported=False),
+    "Rooms-v0": Entry("Rooms", "rooms", 100, ported=False),
+    "Bandit-v0": Entry("Bandit", "bandit", ported=False),
+    "DeepSea-v0": Entry("DeepSea", "deepsea", ported=False),
+    "RiverSwim-v0": Entry("RiverSwim", "riverswim", ported=False),
+    "Taxi-v4": Entry("Taxi", "taxi", 200, 8),
+    "FrozenLake-v1": Entry("FrozenLake", "lake", 100, 0.7, arguments={"map_name": "4x4"}),
+    "FrozenLake8x8-v1": Entry("FrozenLake", "lake8x8", 200, 0.85, arguments={"map_name": "8x8"}),
+    "CliffWalking-v1": Entry("CliffWalking", "cliff"),
+    "CartPole-v0": Entry("CartPole", None, 200, 195.0),
+    "CartPole-v1": Entry("CartPole", "cartpole", 500, 475.0),
+    "MountainCar-v0": Entry("MountainCar", "mountaincar", 200, -110.0),
+    "Pendulum-v1": Entry("Pendulum", "pendulum", 200),
+}
+SHORT_NAMES = {entry.short_name: name for name, entry in ENTRIES.items() if entry.short_name}
+FAMILY_NAMES = {"rware": "rware-tiny-2ag-v2"}  # short names of worlds that are environments only
+
+
+def all_entries() -> Iterator[tuple[str, Entry]]:
+    yield from ENTRIES.items()
+    yield from rware_ids.entries()
+
+
+def class_named(name: str) -> Any:
+    return getattr(importlib.import_module(f"gridrl.worlds.{MODULES[name]}"), name)
+
+
+def is_listed(kind: type) -> bool:
+    return kind.__name__ in MODULES and class_named(kind.__name__) is kind
+
+
+def restored(kind: str, /, **saved: Any) -> Any:
+    """A world from its `saved_as` and what its `saved` gave."""
+    if kind == "Simulator":
+        return importlib.import_module("gridrl.worlds.simulator").SavedSimulator(**saved)
+    return class_named(kind)(**saved)

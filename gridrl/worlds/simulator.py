@@ -49,6 +49,8 @@ class Simulator(World):
         array([[-4.]])
     """
 
+    saved_as = "Simulator"
+
     def __init__(
         self,
         reset: Callable[..., Any],

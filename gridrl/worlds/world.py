@@ -14,7 +14,10 @@ from gridrl.checks import whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
+from gridrl.worlds.batches import Batch
+from gridrl.worlds.catalogue import is_listed
 from gridrl.worlds.dynamics import Dynamics
+from gridrl.worlds.observers import Observations, Observed, Output
 
 NO_LIMIT = 2**31 - 1
 
@@ -34,6 +37,7 @@ class World(ABC):
     gamma: float = 1.0
     max_episode_steps: int | None = None
     gymnasium_id: str | None = None
+    batch_class: Any = Batch  # what holds the states of its environments, unless it is finite
     frames_per_second = 4
     finite = False
     is_classic = False  # whether it is one of the small worlds that are known for how Q-learning learns them
@@ -64,6 +68,23 @@ class World(ABC):
     def starting(self, options: Mapping[str, Any]) -> Dynamics:
         """The dynamics for one reset, which was given some of the `reset_options`."""
         return self.dynamics()
+
+    def observations(self) -> Observations:
+        """What environments show. A Dict or Tuple space takes a dict or a tuple, with an `Output` for each part."""
+        return Output.in_space(self.observation_space, Observed())
+
+    def info(self) -> dict[str, Output]:
+        """The entries of environments' `info`. A finite world makes these, and its observations, with `by_state`."""
+        return {}
+
+    @property
+    def saved_as(self) -> str | None:
+        """Its kind in a file; None for a user's class, which no other process may have."""
+        return type(self).__name__ if is_listed(type(self)) else None
+
+    def saved(self) -> dict[str, Any]:
+        """What a file keeps of it."""
+        return self.arguments
 
     def defaults(self) -> Defaults | None:
         """The agent, budget and bins that solve it, if general ones would not."""

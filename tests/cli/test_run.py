@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import gridrl
 from gridrl.cli import app
-from gridrl.envs.registry import SHORT_NAMES
+from gridrl.worlds.catalogue import SHORT_NAMES
 
 FLOOR = "S..#\n.#..\n...G\n"
 
@@ -98,7 +98,7 @@ def test_a_policy_plays_in_the_world_that_it_was_learned_in(among_saved_files, l
     ("line", "message"),
     [
         ("taxy", "unknown world 'taxy' (did you mean 'taxi'?)"),
-        ("taxi --set rainy=true", "Taxi has no argument 'rainy'"),
+        ("taxi --set rainy=true", "Taxi got an unexpected keyword argument 'rainy'"),
         ("taxi --episodes 0", "--episodes must be"),
         ("taxi --max-steps -1", "--max-steps must be"),
         ("taxi --run 1", "needs --policy"),

@@ -95,7 +95,7 @@ def test_layouts_built_together_are_those_built_alone(kind, lists, arguments):
         kind, **{f"{name}s": each for name, each in lists.items()}, observation="local", **arguments
     )
     one, other = (FiniteBatch(worlds, 4, True, True) for worlds in (together, list(together)))
-    np.testing.assert_equal((one.dynamics, one.observers), (other.dynamics, other.observers))
+    np.testing.assert_equal((one.dynamics, one.observations.observer), (other.dynamics, other.observations.observer))
 
 
 def test_plain_layouts_are_built_many_at_a_time():

@@ -1,5 +1,9 @@
 import copy
 import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -168,7 +172,7 @@ def test_a_blocked_cell_and_an_outer_wall_with_a_dock_in_it_are_no_racks():
     ("arguments", "message"),
     [
         ({"msg_bits": 2}, "msg_bits must be 0"),
-        ({"image_observation_directional": False}, "no argument 'image_observation_directional'"),
+        ({"image_observation_directional": False}, "keyword argument 'image_observation_directional'"),
         ({"reward_type": "shared"}, "'global', 'individual', 'two_stage'"),
         ({"request_queue_size": 33}, "only 32 shelves"),
         ({"n_agents": 111}, "n_agents must be a whole number from 1 to 110"),
@@ -242,4 +246,12 @@ def test_pettingzoos_own_tests_pass():
         ours.step({"robot_0": 1})
     observations, _, terminated, truncated, _ = ours.step({f"robot_{number}": number for number in (3, 2, 1, 0)})
     assert np.array_equal(list(observations.values()), single.step([0, 1, 2, 3])[0])
+    assert ours.state() in ours.state_space
+    assert np.array_equal(ours.state(), np.concatenate(list(observations.values())))
     assert (ours.agents, set(terminated.values()), set(truncated.values())) == ([], {False}, {True})
+
+
+def test_the_key_for_epymarl_and_mava_finds_it_in_a_process_that_has_not_imported_gridrl():
+    [key] = set(re.findall(r"gridrl:gridrl/[\w-]+", (Path(__file__).parents[2] / "docs/rware.md").read_text("utf-8")))
+    script = f"import gymnasium as gym, rware; print(type(gym.make({key!r}).unwrapped).__module__)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("gridrl.")

@@ -95,7 +95,7 @@ def test_its_code_stays_out_of_the_kernel_that_is_cached():
 
 
 def test_it_is_not_drawn():
-    with pytest.raises(gridrl.GridrlError, match="can't draw Simulator"):
+    with pytest.raises(gridrl.GridrlError, match=r"Simulator.* can't draw it"):
         gym.make_vec(NAME, 2, render_mode="ansi")
 
 

@@ -9,7 +9,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import gridrl
-from gridrl.envs.registry import ENTRIES, register, world_named
+from gridrl.envs.registry import register, world_named
+from gridrl.worlds.catalogue import ENTRIES
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*CartPole-v0 is out of date")
 PORTS = [name for name, entry in ENTRIES.items() if entry.ported]
@@ -184,3 +185,21 @@ def test_check_env_passes_with_no_display(monkeypatch):
     for variable in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
         monkeypatch.delenv(variable, raising=False)
     check_env(gym.make("gridrl/Warehouse-v0").unwrapped)
+
+
+@pytest.mark.filterwarnings("ignore:.*render_mode")
+@pytest.mark.parametrize(
+    ("name", "arguments", "words"),
+    [
+        *(
+            (name, {"frameskip": 1}, "unexpected keyword argument 'frameskip'")
+            for name in ("gridrl/Warehouse-v0", "gridrl/Taxi-v4", "gridrl/rware-tiny-2ag-v2")
+        ),
+        ("gridrl/CartPole-v1", {"render_mode": "ansi"}, "__init__() got an unexpected keyword argument 'render_mode'"),
+    ],
+)
+def test_a_keyword_that_torchrl_tries_is_refused_in_the_words_on_which_it_tries_again(name, arguments, words):
+    with pytest.raises(TypeError) as caught:
+        gym.make(name, **arguments)
+    assert words in str(caught.value)
+    assert isinstance(caught.value, gridrl.GridrlError)

@@ -248,7 +248,7 @@ def test_record_video(tmp_path):
         ({"max_episode_steps": 0}, "max_episode_steps must be"),
         ({"autoreset_mode": "next"}, "'NextStep', 'SameStep', 'Disabled'"),
         ({"render_mode": "ascii"}, "render_mode must be"),
-        ({"slipp": 0.1}, r"no argument 'slipp' \(did you mean 'slip'\?\)"),
+        ({"slipp": 0.1}, r"unexpected keyword argument 'slipp' \(did you mean 'slip'\?\)"),
         ({"goal": (0, 5), "goals": [(0, 5)]}, "either goal or goals"),
         ({"goals": [(0, 5)], "starts": [(1, 1), (1, 2)]}, "equally long"),
         ({"goals": [(0, 5)] * 5}, "leave some of the 5 worlds unused"),

@@ -9,8 +9,8 @@ from PIL import ImageColor
 
 import gridrl
 from gridrl.drawing import palette
-from gridrl.envs.registry import ENTRIES
 from gridrl.view.frames.screen import MOST_TILES, Screen
+from gridrl.worlds.catalogue import ENTRIES
 
 DISPLAY_SETTINGS = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
 

@@ -10,8 +10,9 @@ import typer
 from gridrl.cli import options
 from gridrl.cli.console import progress_bar, say
 from gridrl.cli.train.outputs import Files, check_files, finish, finish_sweep
-from gridrl.envs.registry import SHORT_NAMES, world_named
+from gridrl.envs.registry import world_named
 from gridrl.errors import GridrlError, Interrupted
+from gridrl.worlds.catalogue import SHORT_NAMES
 
 if TYPE_CHECKING:
     from gridrl.training.loop import Progress

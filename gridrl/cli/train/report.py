@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from gridrl.cli.console import say
-from gridrl.envs.registry import ENTRIES, spec_of, world_named
+from gridrl.envs.registry import spec_of, world_named
 from gridrl.errors import GridrlError
 from gridrl.planning.scoring import best_return
 from gridrl.sweeps.result import SweepResult
 from gridrl.training.estimate import Estimate
 from gridrl.training.results.measures import measure_of, predicted_policy
 from gridrl.training.results.result import EVALUATION_EPISODES, Result, scores_of
+from gridrl.worlds.catalogue import ENTRIES
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 

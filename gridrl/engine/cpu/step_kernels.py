@@ -15,15 +15,15 @@ from gridrl.engine.stepping import (
     RESET,
     SAME_STEP,
     Episodes,
+    Observers,
     Outputs,
-    Restarted,
+    Resets,
     check_time,
     move,
     restart,
     show,
     stream_of,
 )
-from gridrl.worlds.batches import Observers
 from gridrl.worlds.dynamics import Dynamics
 
 GROUP = 16  # flags that are tested at once; `ended` is whole groups long
@@ -43,7 +43,7 @@ class Drawn(NamedTuple):
 
 
 @inlined
-def _either(draws_once: Fixed, drawn: Drawn, fresh: Random) -> Any:
+def _random_for(draws_once: Fixed, drawn: Drawn, fresh: Random) -> Any:
     if len(draws_once) == 1:  # Numba knows a tuple's length, and compiles only one side
         return drawn
     return fresh
@@ -66,7 +66,7 @@ def advance(
     mode: int,
     actions: NDArray[Any],
     out: Outputs,
-    restarted: Restarted,
+    resets: Resets,
     first: int,
     last: int,
 ) -> int:
@@ -81,20 +81,21 @@ def advance(
         if mode == NEXT_STEP:
             count = _list_ended(episodes.ended, start, stop, listed)
         if mode != RESET:
-            for env in range(start, stop if size(episodes.draws_once) else start):
-                words[index(env - start)] = random_at(stream_of(episodes, tick, env), OUTCOME).word()
+            if size(episodes.draws_once):
+                for env in range(start, stop):
+                    words[index(env - start)] = random_at(stream_of(episodes, tick, env), OUTCOME).word()
             for env in range(start, stop):
-                if not (size(episodes.spares_ended) and mode == NEXT_STEP and episodes.ended[index(env)]):
+                if not (size(episodes.skips_ended) and mode == NEXT_STEP and episodes.ended[index(env)]):
                     fresh, drawn = random_at(stream_of(episodes, tick, env), OUTCOME), Drawn(words[index(env - start)])
-                    move(dynamics, episodes, env, actions, _either(episodes.draws_once, drawn, fresh), out)
+                    move(dynamics, episodes, env, actions, _random_for(episodes.draws_once, drawn, fresh), out)
             for env in range(start, stop):
                 check_time(episodes, tick, env, out)
         if mode in (SAME_STEP, RESET):
             count = _list_ended(episodes.ended, start, stop, listed)
         for position in range(count):
-            restart(dynamics, observers, episodes, tick, mode, start + listed[index(position)], out, restarted)
+            restart(dynamics, observers, episodes, tick, mode, start + listed[index(position)], out, resets)
         for env in range(start, stop):
-            show(dynamics, observers, row_of(episodes.states, env), out, env)
+            show(dynamics, observers, row_of(episodes.states, env), out.shown, env)
         total += count
     return total
 

@@ -13,19 +13,19 @@ from gridrl.engine.cuda.launching import gpu_kernel
 from gridrl.engine.cuda.memory import DeviceArray
 from gridrl.engine.stepping import (
     NEXT_STEP,
-    NO_RESTART,
+    NO_AUTORESET,
     RESET,
     SAME_STEP,
     Episodes,
+    Observers,
     Outputs,
-    Restarted,
+    Resets,
     check_time,
     move,
     restart,
     show,
     stream_of,
 )
-from gridrl.worlds.batches import Observers
 from gridrl.worlds.dynamics import Dynamics
 
 INVALID, ENDED = range(2)  # the faults that stop a step
@@ -52,7 +52,7 @@ def check_actions(given: DeviceArray, low: Any, high: Any, mode: int, ended: Dev
     if not within or ready[position] != action:  # a fraction doesn't survive conversion to an integer
         refused[position] = action
         cuda.atomic.min(faults, INVALID, position)
-    if mode == NO_RESTART and position < len(given) and ended[position]:
+    if mode == NO_AUTORESET and position < len(given) and ended[position]:
         cuda.atomic.min(faults, ENDED, position)
 
 
@@ -73,7 +73,7 @@ def advance(
     mode: int,
     actions: DeviceArray,
     out: Outputs,
-    restarted: Restarted,
+    resets: Resets,
     chosen: DeviceArray,
 ) -> None:
     """Do what `mode` says to every environment. RESET restarts those in the mask `chosen`."""
@@ -86,8 +86,8 @@ def advance(
         check_time(episodes, tick, env, out)
         restarts = mode == SAME_STEP and episodes.ended[env]
     if restarts:
-        restart(dynamics, observers, episodes, tick, mode, env, out, restarted)
-    show(dynamics, observers, row_of(episodes.states, env), out, env)
+        restart(dynamics, observers, episodes, tick, mode, env, out, resets)
+    show(dynamics, observers, row_of(episodes.states, env), out.shown, env)
 
 
 @gpu_kernel
@@ -95,3 +95,14 @@ def clear(array: DeviceArray) -> None:
     position = cuda.grid(1)
     if position < len(array):
         array[position] = 0
+
+
+@gpu_kernel
+def keep_chosen_rows(flat: DeviceArray, chosen: DeviceArray, copy_of_chosen: DeviceArray) -> None:
+    """Clear the other environments' rows."""
+    env, width = cuda.grid(1), len(flat) // len(chosen)
+    if env < len(chosen):
+        copy_of_chosen[env] = chosen[env]
+        if not chosen[env]:
+            for position in range(env * width, (env + 1) * width):
+                flat[position] = 0

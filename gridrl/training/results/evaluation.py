@@ -9,6 +9,7 @@ from gridrl.compile import rng
 from gridrl.engine.cpu.stepper import Stepper
 from gridrl.planning.scoring import scorer_of
 from gridrl.training.setup.encoding import Encoding
+from gridrl.worlds.batching import batch_of
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
@@ -35,11 +36,10 @@ def play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, epi
 def _play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, episodes: int, seed: int) -> Played:
     envs = np.arange(len(choices) * episodes)
     policy, episode = np.divmod(envs, episodes)
-    stepper = Stepper([world], len(envs), world.max_episode_steps)
-    out = stepper.new_outputs()
+    stepper = Stepper(batch_of(world, len(envs), observed=False), world.max_episode_steps)
     stepper.seed(envs, rng.stream_keys(seed, rng.EVALUATION, episode))
-    stepper.restart(envs, out.observations)
-    observations = out.observations.reshape(stepper.observation_shape)
+    out = stepper.reset(envs)
+    observations = stepper.observations(out.shown)
 
     unlimited = world.max_episode_steps is None
     scorer = scorer_of(world) if unlimited and isinstance(world, FiniteWorld) else None

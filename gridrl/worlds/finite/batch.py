@@ -1,5 +1,7 @@
 """Many environments of one finite world, or of a pool of them."""
 
+import dataclasses
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,12 +10,13 @@ from numpy.typing import NDArray
 
 from gridrl.checks import fits_in_memory
 from gridrl.errors import GridrlError
-from gridrl.worlds.batches import Batch, Format, Indices, Observers, Start, format_of
+from gridrl.worlds.batches import Batch, Indices, Start
 from gridrl.worlds.finite.lookups import OneWorld, ReportingWorld, table_of
 from gridrl.worlds.finite.pool import PoolBuilder, Variations
 from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.grid.observers import LocalViews
 from gridrl.worlds.grid.stack import Stack
-from gridrl.worlds.observers import LastChance, LocalViews, Observed, WorldNumber, coordinates_of, rows_from
+from gridrl.worlds.observers import LastProbability, Observed, Output, WorldNumber
 
 _PEAK_BYTES_PER_STATE = 12  # of each world in a pool
 
@@ -27,11 +30,11 @@ class FiniteBatch(Batch):
     world: FiniteWorld
     worlds: Sequence[FiniteWorld]
     dynamics: Any
+    draws_once = True
     derived = ()
 
     def __init__(self, worlds: Sequence[FiniteWorld], num_envs: int, resample: bool, observed: bool) -> None:
         self.worlds, self.world, self.num_envs, self.resample = worlds, worlds[0], num_envs, resample
-        self.observers, self.formats = Observers(Observed()), {"observations": Format((), np.int64)}
         self.time_limits = set()
         self._gather(observed)
         self.states = self._new_states()
@@ -54,7 +57,7 @@ class FiniteBatch(Batch):
         fits_in_memory(f"{count:,} worlds", count * states * _PEAK_BYTES_PER_STATE, "use fewer, or smaller ones")
         chances = observed and first.reported_probability is not None
         pool = PoolBuilder(count, states, actions) if count > 1 or self.resample else None
-        views, masks = self._view_grid(first) if observed else None, {}
+        views, infos = _local_views(first, count) if observed else None, defaultdict[str, dict[int, Output]](dict)
         parts: Any = self.worlds.stacked() if isinstance(self.worlds, Variations) else enumerate(self.worlds)
         for number, world in parts:
             if pool and isinstance(world, Stack):  # of grids like the first
@@ -70,8 +73,8 @@ class FiniteBatch(Batch):
                 pool.add(number, world.model, world.reported_probability)
             if views:
                 views.add(number, world.layout.walls, world.goals)
-            if observed and world.action_mask is not None:
-                masks[number] = world.action_mask
+            for key, output in world.info().items() if observed else ():
+                infos[key][number] = output
         if pool:
             self.dynamics = pool.finished(self.resample)
         elif chances:
@@ -79,29 +82,26 @@ class FiniteBatch(Batch):
         else:
             self.dynamics = OneWorld(table_of(first.model))
 
-        if views:
-            self._show("observations", views.finished(), format_of(first.observation_space))
-        elif observed and first.visible_states < states:
-            self._show("observations", rows_from(first.as_shown(np.arange(states), 0)), Format((), np.int64))
-        if chances:
-            self._show("prob", LastChance(), Format((), np.float64))
-        if masks:
-            every = [masks.get(number, np.ones((states, actions), np.int8)) for number in range(count)]
-            self._show("action_mask", rows_from(np.concatenate(every), states), Format((actions,), np.int8))
-        if self.resample:
-            self._show("layout", WorldNumber(), Format((), np.int64))
+        self.observations, self.info = Output(Observed()), {}
+        if observed:
+            space = first.observation_space
+            self.observations = Output.in_space(space, views.finished()) if views else first.observations()
+            self.info |= {"prob": Output(LastProbability(), dtype=np.float64)} if chances else {}
+            self.info |= {key: self._of_every_world(key, by_number) for key, by_number in infos.items()}
+            self.info |= {"layout": Output(WorldNumber())} if self.resample else {}
 
-    def _view_grid(self, grid: Any) -> LocalViews | None:
-        """Show coordinates, or begin on local views, which need every world."""
-        if grid.observation == "coordinates":
-            table = coordinates_of(grid.layout.shape, grid.layer_features)
-            self._show("observations", rows_from(table), format_of(grid.observation_space))
-        if grid.observation == "local":
-            return LocalViews(len(self.worlds), grid.layout.shape, grid.view_radius, grid.layer_features)
-        return None
-
-    def _show(self, name: str, observer: Any, form: Format) -> None:
-        self.observers, self.formats[name] = self.observers._replace(**{name: observer}), form
+    def _of_every_world(self, key: str, outputs: dict[int, Output]) -> Output:
+        """One entry of `info`, from the tables of the worlds that have it."""
+        some: Any = next(iter(outputs.values()))
+        if len(self.worlds) == 1:
+            return some
+        if len(outputs) < len(self.worlds) and key != "action_mask":
+            raise GridrlError(f"the worlds in one batch must have the same info, and only some have {key!r}")
+        tables = [np.ones_like(some.observer.table)] * len(self.worlds)  # with no mask, every action is legal
+        for number, output in outputs.items():
+            tables[number] = output.observer.table  # type: ignore[attr-defined]
+        rows = some.observer._replace(table=np.concatenate(tables), rows_per_world=self.world.model.states)
+        return dataclasses.replace(some, observer=rows)
 
     def _starting(self, envs: Indices, options: Mapping[str, Any]) -> Start:
         start, layout = options.get("start"), options.get("layout")
@@ -139,6 +139,12 @@ class FiniteBatch(Batch):
         for position in np.argsort(numbers):  # so that a pool builds each world once
             states[position] = self.worlds[numbers[position]].start_state(start[envs[position]])
         return states
+
+
+def _local_views(grid: Any, count: int) -> LocalViews | None:
+    if grid.observation != "local":
+        return None
+    return LocalViews(count, grid.layout.shape, grid.view_radius, grid.layer_features)
 
 
 def _check_alike(first: FiniteWorld, world: FiniteWorld, number: int) -> None:

@@ -19,6 +19,7 @@ from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
 from gridrl.worlds.finite.labelled_cells import labelled_cells
 from gridrl.worlds.finite.model import Model, Outcome
+from gridrl.worlds.observers import Observations, Output, by_state
 from gridrl.worlds.world import World, time_limit
 
 
@@ -246,6 +247,13 @@ class FiniteWorld(World):
     def action_mask(self) -> NDArray[np.int8] | None:
         """What environments report as info["action_mask"], by state."""
         return None if self.model.legal.all() else self.model.legal.astype(np.int8)
+
+    def observations(self) -> Observations:
+        states, visible = self.model.states, self.visible_states
+        return super().observations() if visible == states else by_state(np.arange(states) % visible)
+
+    def info(self) -> dict[str, Output]:
+        return {} if self.action_mask is None else {"action_mask": by_state(self.action_mask)}
 
     def state_of(self, place: Any, role: str = "state") -> int:
         """The index of a state given as users name it: by label if there are labels, else by index."""

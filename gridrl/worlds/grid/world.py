@@ -18,6 +18,8 @@ from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import check_visitable, cut_off, distances_to
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.world import FiniteWorld, Navigation
+from gridrl.worlds.grid.observers import coordinates_of
+from gridrl.worlds.observers import Observations, by_state
 
 Place = Cell | str  # a cell, or the name of one of the layout's places
 
@@ -106,6 +108,12 @@ class GridWorld(FiniteWorld):
         if self.observation == "local":
             return spaces.Box(-1, 1, ((2 * self.view_radius + 1) ** 2 + 2 + features,), np.float32)
         return super().observation_space
+
+    def observations(self) -> Observations:
+        """Local views are made by the batch, from the floors of all its worlds."""
+        if self.observation == "coordinates":
+            return by_state(coordinates_of(self.layout.shape, self.layer_features))
+        return super().observations()
 
     @cached_property
     def can_reach_goal(self) -> NDArray[np.bool_]:

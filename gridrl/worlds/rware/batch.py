@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gridrl.checks import fits_in_memory
 from gridrl.errors import GridrlError
 from gridrl.maps.moves import successors
-from gridrl.worlds.batches import Batch, Observers, format_of
+from gridrl.worlds.batches import Batch
 from gridrl.worlds.rware import rules
 from gridrl.worlds.rware.floor import Plan
 
@@ -28,14 +28,20 @@ class RwareBatch(Batch):
     derived = ()
 
     def __init__(self, world: Any, num_envs: int) -> None:
-        self.worlds, self.world, self.num_envs, self.time_limits = [world], world, num_envs, {world.max_episode_steps}
         self.agents, self._plan, self._margin = (world.n_agents,), world.plan, world.sensor_range
-        plan: Plan = world.plan
+        self._columns = world.grid_size[1] + 2 * self._margin
+        super().__init__(world, num_envs)
+        self.states[0][:num_envs] = np.arange(num_envs)
+        by_robot = [(name, np.int32, self.agents) for name in ("row", "column", "direction", "load")]
+        counters = [("steps", np.int32), ("inactive_steps", np.int32)]
+        self._state_type = np.dtype([*by_robot, ("shelves", np.int8, world.grid_size), *counters])
+
+    def _new_dynamics(self) -> rules.Rules:
+        world, num_envs, plan, columns = self.world, self.num_envs, self._plan, self._columns
         first_floor = self._padded(_SHELF_BITS[np.where(plan.stocked, UNREQUESTED, NEVER_REQUESTED * plan.racks)])
         size = num_envs * (first_floor.nbytes + world.n_agents * _BYTES_PER_ROBOT)
         fits_in_memory(f"{num_envs:,} floors", size, "use fewer environments")
-        self._columns = columns = plan.racks.shape[1] + 2 * self._margin
-        self.dynamics = rules.Rules(
+        return rules.Rules(
             np.zeros((num_envs, len(first_floor)), np.uint16),
             rules.new_robots(num_envs, world.n_agents),
             first_floor,
@@ -49,13 +55,6 @@ class RwareBatch(Batch):
             world.max_inactivity_steps or 0,
             *REWARDS[world.reward_type],
         )
-        self.states = self._new_states()
-        self.states[0][:num_envs] = np.arange(num_envs)
-        self.observers = Observers(rules.sensors_for(plan.racks.shape, self._margin, world.normalised_coordinates))
-        self.formats = {"observations": format_of(world.observation_space)}
-        by_robot = [(name, np.int32, self.agents) for name in ("row", "column", "direction", "load")]
-        counters = [("steps", np.int32), ("inactive_steps", np.int32)]
-        self._state_type = np.dtype([*by_robot, ("shelves", np.int8, plan.racks.shape), *counters])
 
     @property
     def nanoseconds(self) -> float:

@@ -58,7 +58,7 @@ def _robot(carried: int, pen: Pen) -> None:
 
 _ROBOTS = [functools.partial(_robot, carried) for carried in range(4)]
 _RACKS = [_rack, *(functools.partial(_stocked_rack, shelf == REQUESTED) for shelf in range(1, 4))]
-_TILES = [*(functools.partial(sprites.floor, exits) for exits in range(16)), sprites.wall, _station, *_RACKS]
+_TILES: list[Any] = [*(functools.partial(sprites.floor, exits) for exits in range(16)), sprites.wall, _station, *_RACKS]
 _WALL, _STATION, _FIRST_RACK = 16, 17, 18
 _LEAST_CELL = 4  # pixels
 

@@ -236,8 +236,9 @@ def _deliver(rules: Rules, floor: Floor, robots: Robots, spare: np.int32, random
             robot = index((word >> NUMBER_SHIFT) - 1)
             robots.load[robot] = DELIVERED
             robots.reward[robot] += rules.own_reward
-            for each in range(len(robots.reward) if rules.everyones_reward else 0):
-                robots.reward[index(each)] += rules.everyones_reward
+            if rules.everyones_reward:
+                for each in range(len(robots.reward)):
+                    robots.reward[index(each)] += rules.everyones_reward
     return spare
 
 

@@ -11,9 +11,10 @@ from gridrl.checks import one_of, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Cell, Layout
+from gridrl.worlds.observers import Output
 from gridrl.worlds.rware import floor as rware_floor
 from gridrl.worlds.rware.batch import REWARDS, RwareBatch
-from gridrl.worlds.rware.rules import MOST_ROBOTS
+from gridrl.worlds.rware.rules import MOST_ROBOTS, sensors_for
 from gridrl.worlds.world import NO_LIMIT, World, time_limit
 
 _FARTHEST_SENSOR = 32
@@ -139,6 +140,10 @@ class Rware(World):
     def highways(self) -> np.ndarray:
         """By row and column, 1 where no shelf may be set down."""
         return (~self.plan.racks).astype(np.uint8)
+
+    def observations(self) -> Output:
+        sensors = sensors_for(self.plan.racks.shape, self.sensor_range, self.normalised_coordinates)
+        return Output.in_space(self.observation_space, sensors)
 
     def painter(self) -> Painter:
         from gridrl.worlds.rware.painter import RwarePainter
