@@ -28,7 +28,7 @@ def require_gpu() -> None:
         raise _unavailable(f"numba-cuda is not installed; {_INSTALL}")
     try:
         from numba import cuda
-    except ImportError as error:
+    except (ImportError, AttributeError) as error:  # the second with a NumPy that is too new for it
         raise _unavailable(f"numba-cuda doesn't load ({_one_line(error)}); {_INSTALL}") from error
     if not cuda.is_available():
         raise _unavailable(_cause(cuda.cuda_error()))
