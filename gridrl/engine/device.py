@@ -22,9 +22,10 @@ class Device(ABC):
         self._rewards = (self.num_envs, *batch.agents) if batch.agents else self.num_envs
         self._shapes = [(self.num_envs, *output.shape) for output in self.outputs]
         self._flat = [(self.num_envs * math.prod(output.shape), np.dtype(output.dtype)) for output in self.outputs]
-        self._parts = len(self.outputs) - len(batch.info)  # of the observation
-        self._info = [(key, f"_{key}", number) for number, key in enumerate(batch.info, self._parts)]
-        self._is_one_array = isinstance(batch.observations, Output)
+        self.observation_parts = range(len(self.outputs) - len(batch.info))  # this and the next index `outputs`
+        self.info_entries = range(len(self.observation_parts), len(self.outputs))
+        self.is_one_array = isinstance(batch.observations, Output) and not batch.observations.decode
+        self._info = [(key, f"_{key}", number) for key, number in zip(batch.info, self.info_entries, strict=True)]
 
     @abstractmethod
     def empty(self, shape: Any, dtype: Any = ...) -> NDArray[Any]: ...
@@ -44,22 +45,24 @@ class Device(ABC):
 
     def new_outputs(self) -> Outputs:
         """A step can be short enough for each call of Python's to show, such as a named tuple's own constructor."""
-        count, empty, shown = self.num_envs, self.empty, ()
+        count, empty = self.num_envs, self.empty
+        shown: Shown = ()
         for size, dtype in self._flat:
-            shown += (empty(size, dtype),)  # type: ignore[assignment]
+            shown += (empty(size, dtype),)
         return tuple.__new__(Outputs, (shown, empty(self._rewards), empty(count, _FLAG), empty(count, _FLAG)))
 
     def new_resets(self) -> Resets:
         """The entries of `info` are zeros where no kernel writes."""
-        shown = ()
-        for number, flat in enumerate(self._flat):
-            shown += ((self.empty if number < self._parts else self.zeros)(*flat),)  # type: ignore[assignment]
+        shown: Shown = ()
+        for size, dtype in self._flat:
+            shown += ((self.empty if len(shown) in self.observation_parts else self.zeros)(size, dtype),)
         return tuple.__new__(Resets, (self.zeros(self.num_envs, _FLAG), shown))
 
     def observations(self, shown: Shown) -> Any:
-        if self._is_one_array:
-            return self.decoded(shown, 0)
-        return self.batch.observation_from([self.decoded(shown, number) for number in range(self._parts)])
+        if self.is_one_array:
+            shape = self._shapes[0]
+            return shown[0] if len(shape) == 1 else shown[0].reshape(shape)
+        return self.batch.observation_from([self.decoded(shown, number) for number in self.observation_parts])
 
     def info(self, shown: Shown, mask: NDArray[np.bool_]) -> dict[str, Any]:
         """With Gymnasium's mask beside each entry, which says for which environments it holds."""

@@ -15,6 +15,7 @@ from gridrl.errors import GridrlError
 from gridrl.worlds.world import World
 
 THE_ONE = np.zeros(1, np.int64)
+_WHOLE_NUMBERS = (int, np.integer)
 _SETTABLE = ("observation_space", "action_space", "lastaction", "last_u", "steps_beyond_terminated")
 
 
@@ -47,7 +48,9 @@ class Env(gym.Env[Any, Any]):
     ) -> None:
         self._core = core = Core(world, 1, max_episode_steps, render_mode, resample)
         self._out, self._action = core.stepper.new_outputs(), np.zeros(1, core.stepper.action_type)
-        self._info_positions = list(zip(core.batch.info, range(-len(core.batch.info), 0), strict=True))
+        self._parts, self._is_one_array = core.stepper.observation_parts, core.stepper.is_one_array
+        named = zip([*self._parts, *core.batch.info], core.stepper.outputs, strict=True)
+        self._outputs = [(position, key, each.shape, each.decode) for position, (key, each) in enumerate(named)]
         self.render_mode, self.metadata = render_mode, core.metadata
         self.observation_space, self.action_space = self.world.observation_space, self.world.action_space
 
@@ -131,7 +134,7 @@ class Env(gym.Env[Any, Any]):
         core, out, actions = self._core, self._out, self._action
         stepper, team = core.stepper, core.batch.agents
         low, high = stepper.action_range
-        if core.started and not team and isinstance(action, int | np.integer) and low <= action <= high:
+        if core.started and not team and isinstance(action, _WHOLE_NUMBERS) and low <= action <= high:
             actions[0] = action
         else:
             actions = core.checked_actions([action] if team else np.atleast_1d(action))
@@ -156,13 +159,13 @@ class Env(gym.Env[Any, Any]):
     def _shown(self, out: Outputs) -> tuple[Any, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        batch, values = self._core.batch, []
-        for output, flat in zip(self._core.stepper.outputs, out.shown):  # noqa: B905  # a keyword costs 0.2 µs
-            if output.decode:
-                values.append(output.decode(flat.reshape(1, *output.shape))[0])
+        shown, values = out.shown, {}
+        for position, key, shape, decode in self._outputs:
+            flat = shown[position]
+            if decode:
+                values[key] = decode(flat.reshape(1, *shape))[0]
             else:
-                values.append(flat.reshape(output.shape).copy() if output.shape else flat.item())
-        info = {}
-        for key, position in self._info_positions:
-            info[key] = values[position]
-        return batch.observation_from(values[: len(values) - len(info)]), info
+                values[key] = flat.reshape(shape).copy() if shape else flat.item()
+        if self._is_one_array:
+            return values.pop(0), values
+        return self._core.batch.observation_from([values.pop(part) for part in self._parts]), values

@@ -75,18 +75,20 @@ class Stepper(Device):
 
     def reset_info(self, shown: Shown, mask: NDArray[np.bool_]) -> dict[str, Any]:
         """As in Gymnasium, it has zeros for the environments that were not reset."""
-        for flat in shown[self._parts :]:
-            flat.reshape(self.num_envs, -1)[~mask] = 0
+        for number in self.info_entries:
+            shown[number].reshape(self.num_envs, -1)[~mask] = 0
         return self.info(shown, mask)
 
     def final_observations(self, resets: Resets) -> NDArray[np.object_]:
         """As Gymnasium has them: None for an environment that goes on."""
         objects, envs, parts = np.empty(self.num_envs, object), resets.mask.nonzero()[0], []
-        for number, output in enumerate(self.outputs[: self._parts]):
-            rows = resets.shown[number].reshape(self._shapes[number]).take(envs, 0)
-            parts.append(output.decode(rows) if output.decode else rows)
-        finals: Any = parts[0] if self._is_one_array else map(self.batch.observation_from, zip(*parts, strict=True))
-        objects[envs] = finals if getattr(finals, "ndim", 0) == 1 else np.fromiter(finals, object, len(envs))
+        for number in self.observation_parts:
+            rows, decode = resets.shown[number].reshape(self._shapes[number]).take(envs, 0), self.outputs[number].decode
+            parts.append(decode(rows) if decode else rows)
+        if self.is_one_array:
+            objects[envs] = rows if rows.ndim == 1 else np.fromiter(rows, object, len(envs))
+        else:
+            objects[envs] = np.fromiter(map(self.batch.observation_from, zip(*parts, strict=True)), object, len(envs))
         return objects
 
     def step(self, actions: NDArray[Any], out: Outputs, mode: int = NEXT_STEP, resets: Resets | None = None) -> int:

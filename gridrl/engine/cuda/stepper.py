@@ -68,8 +68,8 @@ class GpuStepper(Device):
         out, copy = self.new_outputs(), self.empty(self.num_envs, bool)
         arguments = self._host.tick, RESET, self.actions, out, self._no_resets, mask
         launch(step_kernels.advance, self.num_envs, *self._copies, *arguments)
-        for flat in out.shown[self._parts :]:
-            launch(step_kernels.keep_chosen_rows, self.num_envs, flat, mask, copy)
+        for number in self.info_entries:
+            launch(step_kernels.keep_chosen_rows, self.num_envs, out.shown[number], mask, copy)
         return self.observations(out.shown), self.info(out.shown, copy)
 
     def _changing(self) -> list[tuple[Any, DeviceArray]]:
