@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gridrl.planning.solvers.chain import Mask
 from gridrl.planning.solvers.policy_iteration import POSITIVE_CYCLE, Optimum
-from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
 
 _FLOAT32_RESOLUTION = 2.0**-22
@@ -22,8 +21,7 @@ def cause_of(
     right: Mask,
     aimed_at: Optimum,
     world: FiniteWorld,
-    by_distance: bool,
-    crashes: Mask | None,
+    standard: str,
 ) -> str:
     """The settings come first: more training wouldn't cure those.
 
@@ -31,10 +29,10 @@ def cause_of(
         wrong: the states to explain.
         right: the actions that the judge accepts.
         aimed_at: the exact values under the agent's discount.
-        by_distance: whether right means on a shortest route.
-        crashes: the moves that end the episode in a collision, if any can.
+        standard: how the judge's terms differ from the agent's, to follow "is not best".
     """
     mdp, gamma = aimed_at.mdp, aimed_at.gamma
+    grid, by_distance = world.navigation, world.is_judged_by_routes
     if aimed_at.failure or aimed_at.unbounded:
         return aimed_at.failure or POSITIVE_CYCLE
     if not np.isfinite(aimed_at.values[wrong]).all():
@@ -52,10 +50,10 @@ def cause_of(
     intended = mistaken & (regret == 0) & ~aimed_at.unsure[wrong, None]
     blurred = (mistaken & ~intended & (regret <= resolution[:, None])).any(axis=1) & (off <= _LEARNED * resolution)
     settings = f"with these rewards and gamma={gamma:g}"
-    if crashes is not None and _mostly((intended & crashes[wrong]).any(axis=1)):
+    if by_distance and grid and grid.collision_ends and _mostly((intended & grid.moves.collides[wrong]).any(axis=1)):
         return "with these rewards, crashing is worth more than a long route; use collision_ends=False"
     if _mostly(intended.any(axis=1)):
-        own = f"what is best with gamma={gamma:g} is not best with the world's own, {world.gamma:g}"
+        own = f"what is best with gamma={gamma:g} is not best {standard}"
         return f"{settings}, the best policy is not a shortest route" if by_distance else own
     if gamma == 1 and _mostly(~mistaken.any(axis=1)):
         return "with gamma=1, circling for free has the same value as making progress; use a gamma below 1"
@@ -65,10 +63,6 @@ def cause_of(
             if _mostly(mdp.steps_to_end(mdp.rows_in(right))[wrong] > flat / 2):
                 return f"with gamma={gamma:g}, float32 values go flat about {flat:.0f} moves from the goal; use gamma=1"
         return f"{settings}, better and worse actions have the same value in float32"
-    if (limit := world.max_episode_steps) and limit < mdp.states:
-        untouched = (chosen == world.model.legal[wrong]).all(axis=1)
-        if _mostly(untouched & (spread(mdp.graph(mdp.legal), mdp.start > 0)[wrong] >= limit)):
-            return f"max_episode_steps={limit} ends episodes before they can get that far"
     step_size = "another step size" if mdp.deterministic else "a smaller step size if it has one"
     return (
         f"its values there are up to {off.max(initial=0):.3g} from the exact ones; "

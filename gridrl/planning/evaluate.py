@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from gridrl.checks import real_number
 from gridrl.errors import GridrlError
@@ -29,16 +28,14 @@ class Evaluation:
     """
 
     def __init__(self, world: FiniteWorld, chances: NDArray[np.float64], gamma: float) -> None:
-        self.gamma, self._world, self._scorer = gamma, world, scorer_of(world)
-        mdp, (states, actions) = self._scorer.mdp, np.nonzero(chances)
-        entries = chances[states, actions], (states.astype(np.int32), mdp.row_of[states, actions])
-        self._weights = sparse.csr_array(entries, shape=(mdp.states, mdp.stop + 1))
-        self._chain = mdp.mixed_chain(self._weights)
+        self.gamma, self._scorer = gamma, scorer_of(world)
+        self._policies = (chances.argmax(axis=1) if np.count_nonzero(chances) == len(chances) else chances)[None]
+        self._choices = self._scorer.mdp.choices_of(self._policies)
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
         """By state, under `gamma` and with no time limit, as a `Solution`'s are. Prediction tends to these."""
-        return self._chain.values(self.gamma).values
+        return self._scorer.mdp.chain(self._choices).values(self.gamma).values
 
     @property
     def start_value(self) -> float:
@@ -52,8 +49,13 @@ class Evaluation:
 
     @property
     def gap(self) -> float:
-        """How far `expected_return` is below the best that any policy can expect."""
+        """How far `expected_return` is below the best that any policy can expect; or if that is infinite, `gain`."""
         return float(self._scores.gaps[0])
+
+    @cached_property
+    def gain(self) -> float:
+        """The expected reward a step in the long run, with no discount or time limit. An ended episode earns 0."""
+        return float(self._scorer.gains(self._policies)[0])
 
     @property
     def loops(self) -> bool:
@@ -62,11 +64,11 @@ class Evaluation:
 
     @cached_property
     def _played(self) -> Played:
-        return self._scorer.play(self._chain)
+        return self._scorer.play(self._choices)
 
     @cached_property
     def _scores(self) -> Scores:
-        return self._scorer.scores_of(self._played, self._weights)
+        return self._scorer.scores_of(self._played, self._choices)
 
     def __repr__(self) -> str:
         return f"<Evaluation: start value {self.start_value:.6g} with gamma={self.gamma:g}>"

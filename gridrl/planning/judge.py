@@ -1,9 +1,8 @@
 """Judging Q-tables, and the routes that they give, against the planner."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +10,8 @@ from numpy.typing import NDArray
 from gridrl.errors import GridrlError
 from gridrl.planning import causes, routes
 from gridrl.planning.routes import Drive, Route
-from gridrl.planning.scoring import Scorer, scorer_of
+from gridrl.planning.scoring import Policies, Scorer, scorer_of
 from gridrl.planning.solvers.policy_iteration import Optimum, optimise
-from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
 
@@ -21,18 +19,20 @@ Mask = NDArray[np.bool_]
 Table = NDArray[np.floating]
 
 _TOO_FINE = "float64 can't tell the best actions apart, as its rounding error there could hide a reward"
+_UNPROVEN = "but there are too many to rule one out; gap() is the most that one could add"
+_NEARLY = 0.99
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether every action tied for best is optimal, wherever acting greedily can lead from a start.
+    """Whether a table is optimal in its world. The planner's page says what that means in each kind of world.
 
     Attributes:
         optimal: true only if that is proven.
-        wrong_states: how many of those states prefer an action that is not optimal.
-        judged_states: how many such states there are in all.
+        wrong_states: how many of the judged states prefer an action that is not optimal.
+        judged_states: how many states acting greedily can lead to from a start.
         reason: why the table isn't optimal, or "".
-        unsure_states: in how many more of them float64 can't tell.
+        unsure_states: in how many more of them the planner can't tell.
     """
 
     optimal: bool
@@ -45,21 +45,29 @@ class Verdict:
         return self.optimal
 
 
-class Judge:
-    """On a grid without slip, optimal means on a shortest route. Elsewhere it means best for the world's return.
+class _Findings(NamedTuple):
+    """By state."""
 
-    `gamma` is the agent's. It explains mistakes, and sets the standard only where the world's own return is unbounded.
-    A time limit bounds it again, so there a table must also earn as much as the scorer's rival.
-    `solved`, the optimum under `gamma`, saves finding it again.
+    wrong: Mask
+    unsure: Mask
+    judged: Mask
+
+
+class Judge:
+    """What optimal means depends on the world, and never on the agent.
+
+    A grid without slip is judged by its routes, if the shortest fit in its time limit. Otherwise a world with a time
+    limit, or with no finite best return, is judged by what a policy earns. Any other is judged action by action.
+
+    `gamma` is the agent's, which explains mistakes. `solved`, the optimum under it, saves finding that again.
     """
 
     def __init__(self, world: FiniteWorld, gamma: float, solved: Optimum | None = None) -> None:
         self.world, self.gamma, self._solved = world, gamma, solved
-        self._starts = world.model.start > 0
-        self._grid = grid = world.navigation
-        self._planner = grid and routes.Planner(grid.moves, grid.goals, grid.distances)
-        self._by_distance = grid is not None and not grid.slips
-        self._starts_everywhere = grid is not None and grid.starts_everywhere
+        self._starts, self._grid = world.model.start > 0, world.navigation
+        self._planner = self._grid and routes.Planner(self._grid.moves, self._grid.goals, self._grid.distances)
+        self._by_distance = world.is_judged_by_routes
+        self._starts_everywhere = self._grid is not None and self._grid.starts_everywhere
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -70,26 +78,42 @@ class Judge:
         """By state and action."""
         if self._planner and self._by_distance:
             return self._planner.right
-        return self._mdp.table(self._standard.regret == 0, False)
+        return self._right_for(self.scorer)
 
-    def share_right(self, q: Table) -> NDArray[np.float64]:
+    def share_right(self, q: Table, chances: Table | None = None) -> NDArray[np.float64]:
         """For each of a stack of tables, 1 if it is optimal, and otherwise roughly how near it is."""
-        q = self.world.as_shown(q, -2)
-        right_at_starts = ~_mistakes(q.compress(self._starts, axis=1), self.right.compress(self._starts, axis=0))
-        shares = right_at_starts.mean(axis=1)
-        if not (self._by_distance and self._starts_everywhere):
-            for table in np.flatnonzero(shares == 1):
-                wrong, unsure, judged = self._examine(q[table])
-                shares[table] = 1 - (wrong | unsure).sum() / judged.sum()
+        q, starts = self._shown(q, chances), self._starts
+        shares = (~_mistakes(q.compress(starts, axis=1), self.right.compress(starts, axis=0))).mean(axis=1)
+        if self._by_distance and self._starts_everywhere:
+            return shares
+        hopeful = shares == 1
+        if self._by_earnings:
+            played, limit = self._played(q, chances), self.scorer.time_limit
+            hopeful = limit.may_be_best(played) if limit and chances is None else np.ones(len(q), bool)
+            if hopeful.any():
+                hopeful[hopeful.copy()] = self.scorer.shortfalls(played[hopeful]) == 0
+            shares = np.where(hopeful, 1, np.minimum(shares, _NEARLY))
+            if limit and not limit.blurs:
+                return shares
+        for table in np.flatnonzero(hopeful):
+            wrong, unsure, judged = self._examine(q[table], 0.0)
+            shares[table] = 1 - (wrong | unsure).sum() / judged.sum()
         return shares
 
-    def verdict(self, q: Table) -> Verdict:
-        states = self._examine(q := self.world.as_shown(q, -2))
-        wrong, unsure, judged = (int(np.count_nonzero(each)) for each in states)
-        reason = f"in {unsure:,} of {judged:,} states {_TOO_FINE}" if unsure else ""
+    def verdict(self, q: Table, chances: Table | None = None) -> Verdict:
+        """On acting greedily, or if `chances` are given by state and action, on the policy that takes those."""
+        q = self._shown(q, chances)
+        shortfall = self.scorer.shortfalls(self._played(q, chances)[None])[0] if self._by_earnings else 0.0
+        found = self._examine(q, shortfall)
+        wrong, unsure, judged = (int(np.count_nonzero(each)) for each in found)
+        reason = self._doubt(shortfall, f"in {unsure:,} of {judged:,} states ") if unsure else ""
         if wrong:
             fault = "a move that is on no shortest route" if self._by_distance else "an action that is not optimal"
-            reason = f"{wrong:,} of {judged:,} states prefer {fault}: {self._cause(q, states[0])}"
+            reason = f"{wrong:,} of {judged:,} states "
+            if chances is None:
+                reason += f"prefer {fault}: {self._cause(q, found.wrong, self.right, shortfall)}"
+            else:
+                reason += f"may take {fault}; gap() says how much that costs"
         return Verdict(not reason, wrong, judged, reason, unsure)
 
     def route(self, q: Table, start: Any = None) -> Route:
@@ -97,21 +121,33 @@ class Judge:
         world, grid, planner = self.world, self._grid, self._planner
         if not (grid or world.model.deterministic):
             raise GridrlError(f"{world.name} moves by chance, so it has no one route; use evaluate() or policy()")
-        first = self._first_state(start)
-        # With slip, a move that only nearly ties may be wrong, so only exact ties may straighten the route.
-        followed = q if self._by_distance else np.where(q == q.max(axis=1, keepdims=True), 0.0, -1.0)
-        drive = (
-            routes.follow_table(grid.moves, followed, first, world.is_goal) if grid else self._walk(first, q.argmax(1))
-        )
+        first, policy = self._first_state(start), q.argmax(axis=1)
+        if grid:
+            # Unless lengths decide, a move that only nearly ties may be wrong, so only exact ties may straighten it.
+            followed = q if self._by_distance else np.where(q == q.max(axis=1, keepdims=True), 0.0, -1.0)
+            whole = routes.follow_table(grid.moves, followed, first, world.is_goal)
+        else:
+            whole = self._walk(first, policy)
+        drive, taken = routes.within(whole, world.max_episode_steps), self._taken(whole)
         if planner and self._by_distance:
-            return planner.judge(drive, lambda: self._cause(q, (self._taken(drive) & ~self.right).any(axis=1)))
-        taken = self._taken(drive)
-        wrong = (taken & ~self.right).any(axis=1) | self._in_zero_reward_cycle(taken)
-        wrong[first] |= not wrong.any() and self._outdone(q)[first] > 0
-        optimal = not (wrong.any() or self._standard.unsure[taken.any(axis=1)].any())
-        policy = self._mdp.action[self._standard.policy]
-        best = planner.drive(first) if planner else drive if optimal else self._walk(first, policy)
-        cause = "" if optimal else self._cause(q, wrong) if wrong.any() else _TOO_FINE
+            return planner.judge(drive, lambda: self._cause(q, (taken & ~self.right).any(axis=1), self.right))
+
+        judged: Any = taken.any(axis=1)
+        scorer, shortfall = self.scorer, 0.0
+        if world.model.deterministic and self._by_earnings:
+            scorer = scorer.starting_at(first)
+            shortfall = scorer.shortfalls(np.where(judged, taken.argmax(axis=1), policy)[None])[0]
+        elif self._by_earnings:
+            scorer = scorer.without_limit()
+        right = self._right_for(scorer) if world.model.deterministic else self.right
+        wrong, unsure, _ = self._findings(scorer, taken, right, judged, shortfall)
+        falls_short = drive.outcome == "truncated" or (grid is not None and drive.outcome != "arrived")
+        optimal = not (wrong.any() or unsure.any() or falls_short)
+        best = drive if optimal and not planner else self._best_drive(scorer, first)
+        if wrong.any():
+            cause = self._cause(q, wrong, right, shortfall)
+        else:
+            cause = self._doubt(shortfall) if unsure.any() else f"no table earns more{self._terms}"
         route = routes.assemble(drive, best, optimal, lambda: cause, layout=grid.moves.layout if grid else None)
         if optimal or not route.reached or not (grid or drive.cost <= best.cost):
             return route
@@ -120,59 +156,81 @@ class Judge:
         return replace(route, reason=fault + cause)
 
     @property
-    def _mdp(self) -> SparseMDP:
-        return (self._solved or self.scorer).mdp
-
-    @cached_property
     def _standard(self) -> Optimum:
-        return self._own if math.isfinite(self._own.start_value) else self._aimed_at
+        return self.scorer.optima.standard
 
     @property
-    def _own(self) -> Optimum:
-        return self._aimed_at if self.gamma == self.world.gamma else self.scorer.unlimited
+    def _by_earnings(self) -> bool:
+        return not self._by_distance and (self.scorer.limit is not None or self.scorer.by_gain)
 
     @cached_property
     def _aimed_at(self) -> Optimum:
         """What the agent would learn, given time and exact arithmetic."""
         if self._solved:
             return self._solved
-        return self.scorer.unlimited if self.gamma == self.world.gamma else optimise(self._mdp, self.gamma)
+        return self.scorer.optima.total if self.gamma == self.world.gamma else optimise(self.scorer.mdp, self.gamma)
 
-    def _examine(self, q: Table) -> tuple[Mask, Mask, Mask]:
-        """The states that are wrong, those in doubt, and all that are judged."""
-        wrong, judged = _mistakes(q, self.right), self._starts
-        if self._by_distance and self._starts_everywhere:
-            return wrong & judged, np.zeros_like(judged), judged
-        model, greedy = self.world.model, q == q.max(axis=1, keepdims=True)
+    def _shown(self, q: Table, chances: Table | None) -> Table:
+        """A table in which the actions that may be taken are tied for best."""
+        return self.world.as_shown(q if chances is None else (chances > 0).astype(np.float32), -2)
+
+    def _played(self, shown: Table, chances: Table | None) -> Policies:
+        return shown.argmax(axis=-1) if chances is None else self.world.as_shown(chances, -2)
+
+    def _right_for(self, scorer: Scorer) -> Mask:
+        """Where the best table under a time limit departs from the optimum with none, its action is the right one."""
+        mdp, limit = scorer.mdp, scorer.time_limit
+        rows = self._standard.regret == 0
+        if limit and limit.binds:
+            rows &= mdp.by_row(rows[limit.rival.policy])
+            rows[limit.rival.policy] = True
+        return mdp.table(rows, False)
+
+    def _examine(self, q: Table, shortfall: float) -> _Findings:
+        judged, greedy = self._starts, q == q.max(axis=1, keepdims=True)
         if not self._starts_everywhere and (self._by_distance or self.world.gamma):
-            judged = spread(model.graph(model.possible & greedy[..., None]), judged) >= 0
+            judged = self._reached(greedy, judged)
         if self._by_distance:
-            return wrong & judged, np.zeros_like(judged), judged
-        wrong = (wrong | self._in_zero_reward_cycle(greedy & judged[:, None])) & judged
-        wrong = wrong if wrong.any() else self._starts & (self._outdone(q) > 0)
-        return wrong, self._standard.unsure & judged & ~wrong, judged
+            return _Findings(_mistakes(q, self.right) & judged, np.zeros_like(judged), judged)
+        return self._findings(self.scorer, greedy, self.right, judged, shortfall)
 
-    def _outdone(self, q: Table) -> NDArray[np.float64]:
-        if self._by_distance or self.world.max_episode_steps is None or math.isfinite(self._own.start_value):
-            return np.zeros(len(q))
-        return self.scorer.outdone(q.argmax(axis=1))
+    def _findings(self, scorer: Scorer, chosen: Mask, right: Mask, judged: Mask, shortfall: float) -> _Findings:
+        """For a policy that may take the `chosen` actions in the `judged` states."""
+        nowhere, limit = np.zeros_like(judged), scorer.time_limit
+        if np.isnan(shortfall):
+            return _Findings(nowhere, scorer.starts, judged)
+        if limit and not shortfall:
+            return _Findings(nowhere, self._standard.unsure & judged if limit.blurs else nowhere, judged)
+        checked = judged
+        if scorer.by_gain and not shortfall:  # the gain says nothing of the starts that have a finite best return
+            checked = judged & self._reached(chosen, scorer.starts & np.isfinite(scorer.optima.total.values))
+        wrong = (chosen & ~right).any(axis=1) | ~chosen.any(axis=1)
+        wrong = checked & (wrong | self._in_zero_reward_cycle(chosen & checked[:, None]))
+        wrong = scorer.starts if shortfall and not wrong.any() else wrong
+        return _Findings(wrong, self._standard.unsure & judged & ~wrong, judged)
+
+    def _reached(self, chosen: Mask, starts: Mask) -> Mask:
+        """The states in which a policy that may take the `chosen` actions can come to act."""
+        model = self.world.model
+        steps = spread(model.graph(model.possible & chosen[..., None]), starts)
+        return (steps >= 0) & (steps < (self.world.max_episode_steps or np.inf))
 
     def _taken(self, drive: Drive) -> Mask:
         """By state and action. With gamma=0 only the first step counts."""
         steps = drive.actions[: None if self._by_distance or self.world.gamma else 1]
-        taken = np.zeros(self.right.shape, bool)
+        taken = np.zeros(self.world.model.legal.shape, bool)
         taken[np.asarray(drive.states)[: len(steps)], steps] = True
         return taken
 
     def _in_zero_reward_cycle(self, actions: Mask) -> Mask:
         """Undiscounted, circling for free ties with making progress, but it never collects."""
-        standard, mdp = self._standard, self._mdp
-        suspects = self._free_cycle_rows & mdp.rows_in(actions)
-        return mdp.any_of(mdp.end_components(suspects)) & (np.abs(standard.values) > standard.error)
+        total, mdp = self.scorer.optima.total, self.scorer.mdp
+        circles = mdp.any_of(mdp.end_components(self._optimal_cycles & mdp.rows_in(actions)))
+        return circles & (np.abs(total.values) > total.error)
 
     @cached_property
-    def _free_cycle_rows(self) -> Mask:
-        return self._mdp.end_components((self._standard.regret == 0) & (self._standard.gamma == 1))
+    def _optimal_cycles(self) -> Mask:
+        return self.scorer.mdp.end_components((self.scorer.optima.total.regret == 0) & (self.world.gamma == 1))
 
     def _first_state(self, start: Any) -> int:
         world, starts = self.world, np.flatnonzero(self._starts)
@@ -183,30 +241,34 @@ class Judge:
         return world.state_of(start, "start")
 
     def _walk(self, state: int, policy: NDArray[Any]) -> Drive:
-        """It arrives when the episode ends, at a goal, or where nothing more can happen."""
-        model, there = self.world.model, self.world.is_goal | self._mdp.absorbing
-        states, seen, arrived = [state], {state}, bool(there[state])
-        while not arrived:
-            ends, state = model.terminal[state, policy[state], 0], int(model.successor[state, policy[state], 0])
-            if not (arrived := bool(ends or there[state])) and state in seen:
-                break
-            states.append(state)
-            seen.add(state)
-        cells, acted = [self.world.place_of(each) for each in states], states[:-1] if arrived else states
-        if not arrived:
-            return Drive(states, policy[acted], cells, "loop", math.inf, math.inf)
-        return Drive(
-            states, policy[acted], cells, "arrived", len(acted), 0 - math.fsum(model.reward[acted, policy[acted], 0])
+        return routes.follow_policy(self.world, policy, state, self.world.is_goal | self.scorer.mdp.absorbing)
+
+    def _best_drive(self, scorer: Scorer, first: int) -> Drive:
+        if self._planner:
+            return self._planner.drive(first)
+        best = scorer.time_limit.rival if scorer.time_limit else self._standard
+        return routes.within(self._walk(first, scorer.mdp.action[best.policy]), scorer.limit)
+
+    @property
+    def _terms(self) -> str:
+        """What the world's return is taken over, if that is more than its discount."""
+        if self._by_distance or not self._by_earnings:
+            return ""
+        return " in the long run" if self.scorer.by_gain else f" within max_episode_steps={self.scorer.limit}"
+
+    def _doubt(self, shortfall: float, where: str = "") -> str:
+        return (
+            f"no table was found that earns more{self._terms}, {_UNPROVEN}"
+            if np.isnan(shortfall)
+            else where + _TOO_FINE
         )
 
-    def _cause(self, q: Table, wrong: Any) -> str:
-        if (lead := self._outdone(q)[wrong].max(initial=0)) and not _mistakes(q[wrong], self.right[wrong]).any():
-            return (
-                f"what is best with gamma={self.gamma:g} is not best within max_episode_steps="
-                f"{self.world.max_episode_steps}, where another table earns {lead:.3g} more"
-            )
-        crashes = self._grid.moves.collides if self._grid and self._grid.collision_ends else None
-        return causes.cause_of(q, wrong, self.right, self._aimed_at, self.world, self._by_distance, crashes)
+    def _cause(self, q: Table, wrong: Any, right: Mask, shortfall: float = 0.0) -> str:
+        standard = f"with the world's own, {self.world.gamma:g}"
+        if shortfall and (self.scorer.time_limit is None or self.scorer.time_limit.binds):
+            unit = " a step" * self.scorer.by_gain
+            standard = f"{self._terms.strip()}, where another table earns {shortfall:.3g} more{unit}"
+        return causes.cause_of(q, wrong, right, self._aimed_at, self.world, standard)
 
 
 def _mistakes(q: Table, right: Mask) -> Mask:

@@ -14,8 +14,9 @@ from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.reach import cut_off, distances_to
 from gridrl.planning.route_kernels import ROUNDING, TRAIL, cheapest_ways, straightest
+from gridrl.worlds.finite.world import FiniteWorld
 
-Outcome = Literal["arrived", "loop", "collision"]
+Outcome = Literal["arrived", "loop", "collision", "truncated"]
 
 _FLOAT32_TIE = 2.0**-19  # a few roundings of a table's largest value
 
@@ -31,7 +32,7 @@ class Route:
         cells: from the start to the goal, both included. In worlds other than grids they are states.
         length: in cells: an int, or with 8 moves a float in which each diagonal counts √2.
         shortest: the length of the planner's route.
-        outcome: "arrived", or the "loop" or "collision" that ended it.
+        outcome: "arrived", the "loop" or "collision" that ended it, or "truncated" if the time limit did.
         optimal: whether the planner finds no better route.
         reason: why it isn't optimal, or "".
         cost: the length, weighted by the costs of the cells entered, plus the cost of the turns.
@@ -112,6 +113,8 @@ def assemble(
 
 
 def _shortfall(drive: Drive, best: Drive, scale: float | None) -> str:
+    if drive.outcome == "truncated":
+        return f"the time limit cuts it off at {drive.cells[-1]}"
     if drive.outcome != "arrived":
         return f"it ends in a {drive.outcome} at {drive.cells[-1]}"
     ours, theirs = (f"{each.cost * scale:g} m" if scale else f"{each.cost:g}" for each in (drive, best))
@@ -173,6 +176,30 @@ def follow_table(moves: Moves, q: NDArray[np.floating], start: int, is_goal: NDA
     way = descend(np.where(is_goal, 0.0, 1.0), tied, np.zeros((1, moves.actions)), start)
     straight = measured(moves, *way) if way else greedy
     return straight if math.isclose(straight.cost, greedy.cost, rel_tol=ROUNDING - 1) else greedy
+
+
+def follow_policy(world: FiniteWorld, policy: NDArray[Any], state: int, is_end: NDArray[np.bool_]) -> Drive:
+    """Without chance, up to the first repeated state. It arrives when the episode ends, or at an `is_end`."""
+    model, states, seen, arrived = world.model, [state], {state}, bool(is_end[state])
+    while not arrived:
+        ends, state = model.terminal[state, policy[state], 0], int(model.successor[state, policy[state], 0])
+        if not (arrived := bool(ends or is_end[state])) and state in seen:
+            break
+        states.append(state)
+        seen.add(state)
+    cells, acted = [world.place_of(each) for each in states], states[:-1] if arrived else states
+    if not arrived:
+        return Drive(states, policy[acted], cells, "loop", math.inf, math.inf)
+    cost = 0 - math.fsum(model.reward[acted, policy[acted], 0])
+    return Drive(states, policy[acted], cells, "arrived", len(acted), cost)
+
+
+def within(drive: Drive, limit: int | None) -> Drive:
+    """As much of a drive as a time limit allows."""
+    if limit is None or len(drive.actions) <= limit:
+        return drive
+    kept = slice(limit + 1)
+    return Drive(drive.states[kept], drive.actions[:limit], drive.cells[kept], "truncated", math.inf, math.inf)
 
 
 def cost_map(layout: Layout, distances_at: Callable[[ArrayLike], NDArray[np.float64]]) -> NDArray[np.float64]:

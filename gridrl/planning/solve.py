@@ -8,18 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.checks import real_number, whole_number
+from gridrl.checks import one_of, real_number, whole_number
 from gridrl.errors import GridrlError
 from gridrl.planning.judge import Judge
 from gridrl.planning.routes import Route
+from gridrl.planning.scoring import scorer_of
+from gridrl.planning.solvers.average_reward import optimise_gain
+from gridrl.planning.solvers.finite_horizon import optimise_within, policy_by_step
 from gridrl.planning.solvers.policy_iteration import MOST_ITERATIONS, POSITIVE_CYCLE, Optimum, optimise
-from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.world import NO_LIMIT
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The planner's answer. Time limits play no part in it.
+    """The planner's answer. The world's time limit plays no part in it.
+
+    With a `horizon`, the figures are those with all of it ahead. With `average`, the values are the bias: how much
+    more a state earns in all than its gain a step would.
 
     Attributes:
         values: by state. With γ = 1, -inf where an episode can't be sure to end and never stops costing.
@@ -28,6 +34,8 @@ class Solution:
         policy: one optimal action per state. With γ = 1 it never circles for free while more can be earned.
         start_value: the mean value over the start distribution.
         gamma: the discount that it was solved under.
+        horizon: the steps that it was solved for, or None.
+        gains, gain: with `average`, the best reward a step in the long run, by state and over the starts; else None.
         unsure: the states whose ties may not be real, because rounding error there is large enough to hide a reward.
         converged: if false, the values are NaN and no action is marked optimal.
         reason: why it didn't converge, or is unsure of a state that can be reached; otherwise "".
@@ -44,6 +52,9 @@ class Solution:
     policy: NDArray[np.int64]
     start_value: float
     gamma: float
+    horizon: int | None
+    gains: NDArray[np.float64] | None
+    gain: float | None
     unsure: NDArray[np.bool_]
     converged: bool
     reason: str
@@ -58,7 +69,16 @@ class Solution:
         """
         if not self.converged:
             raise GridrlError(f"there is no best route: {self.reason}")
+        if self.horizon is not None:
+            raise GridrlError("with a horizon the best action depends on the step, so use policy_by_step")
         return self._judge.route(self._table, start)
+
+    @cached_property
+    def policy_by_step(self) -> NDArray[np.int64]:
+        """With a horizon, `(horizon, states)`: an optimal action at each step of an episode, counted from 0."""
+        if self.horizon is None:
+            raise GridrlError("with no horizon the best action is the same at every step, so use policy")
+        return policy_by_step(self._optimum.mdp, self.gamma, self.horizon)
 
     @cached_property
     def _judge(self) -> Judge:
@@ -72,30 +92,49 @@ class Solution:
             return np.where(chosen, np.nextafter(self.q.max(axis=1, keepdims=True), np.inf), self.q)
 
 
-def solve(world: FiniteWorld, gamma: float | None = None, *, max_iterations: int = MOST_ITERATIONS) -> Solution:
+def solve(
+    world: FiniteWorld,
+    gamma: float | None = None,
+    *,
+    horizon: int | None = None,
+    average: bool = False,
+    max_iterations: int = MOST_ITERATIONS,
+) -> Solution:
     """Exact values and optimal actions. Warns if there are none, or if float64 can't tell which they are.
 
     Args:
         world: any finite world.
         gamma: the discount; by default the world's.
+        horizon: count only the rewards of so many steps.
+        average: maximise the gain, which is the reward a step in the long run. An episode that has ended earns 0.
         max_iterations: the most policies to try.
 
     Examples:
         >>> round(float(gridrl.solve(gridrl.Warehouse(), gamma=0.9).values[3 * 11 + 9]), 4)
         48.4585
+        >>> river = gridrl.RiverSwim()
+        >>> round(gridrl.solve(river, average=True).gain, 5), round(gridrl.solve(river, horizon=20).start_value, 5)
+        (0.25717, 2.03862)
     """
     if not isinstance(world, FiniteWorld):
         raise GridrlError(f"only a finite world can be solved exactly, and {world!r} is not one")
+    if one_of("average", average, (False, True)) and (horizon is not None or gamma not in (None, 1)):
+        raise GridrlError("the average reward is over an endless future with no discount, so give no horizon or gamma")
     gamma = world.gamma if gamma is None else real_number("gamma", gamma, 0, 1)
-    solution = _solution(world, optimise(SparseMDP(world.model), gamma, whole_number("max_iterations", max_iterations)))
+    mdp, most = scorer_of(world).mdp, whole_number("max_iterations", max_iterations)
+    if horizon is not None:
+        optimum = optimise_within(mdp, gamma, horizon := whole_number("horizon", horizon, 1, NO_LIMIT))
+    else:
+        optimum = optimise_gain(mdp, most) if average else optimise(mdp, gamma, most)
+    solution = _solution(world, optimum, horizon, average)
     if solution.reason:
         message = solution.reason if solution.converged else f"the planner did not converge: {solution.reason}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return solution
 
 
-def _solution(world: FiniteWorld, optimum: Optimum) -> Solution:
-    mdp, reason = optimum.mdp, optimum.failure or POSITIVE_CYCLE * optimum.unbounded
+def _solution(world: FiniteWorld, optimum: Optimum, horizon: int | None, average: bool) -> Solution:
+    mdp, reason = optimum.mdp, optimum.failure or f"{POSITIVE_CYCLE}, a horizon, or average=True" * optimum.unbounded
     converged = not reason
     unknown = np.isposinf(optimum.values) | (not converged)
     unsure = optimum.unsure & ~unknown
@@ -110,6 +149,9 @@ def _solution(world: FiniteWorld, optimum: Optimum) -> Solution:
         policy=mdp.action[optimum.policy].astype(np.int64),
         start_value=optimum.start_value if converged else np.nan,
         gamma=optimum.gamma,
+        horizon=horizon,
+        gains=optimum.gains.values if average else None,
+        gain=float(mdp.start @ optimum.gains.values) if average else None,
         unsure=unsure,
         converged=converged,
         reason=reason,

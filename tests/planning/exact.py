@@ -46,21 +46,47 @@ def endless_classes(P, policy):
     return ahead, {group for group in ahead if not group & ending and all(ahead[each] == group for each in group)}
 
 
-def policy_values(P, policy, gamma):
+def chain_of(P, policy):
     states = range(len(P))
     steps = [P[state][policy[state]] for state in states]
     reward = [sum(p * r for p, _, r, _ in outcomes) for outcomes in steps]
     move = [
         [sum(p for p, after, _, ends in outcomes if after == to and not ends) for to in states] for outcomes in steps
     ]
+    return reward, move
+
+
+def gain_in(group, reward, move):
+    balance = [[move[i][j] - (i == j) for i in group] for j in group][1:]
+    shares = solve_linear([[1] * len(group), *balance], [1] + [0] * len(balance))
+    return sum(share * reward[i] for share, i in zip(shares, group, strict=True))
+
+
+def policy_gains(P, policy):
+    reward, move = chain_of(P, policy)
+    known = {state: gain_in(group, reward, move) for group in endless_classes(P, policy)[1] for state in group}
+    free = [state for state in range(len(P)) if state not in known]
+    into = [sum(move[i][j] * gain for j, gain in known.items()) for i in free]
+    known |= dict(zip(free, solve_linear([[(i == j) - move[i][j] for j in free] for i in free], into), strict=True))
+    return [known[state] for state in range(len(P))]
+
+
+def every_policy(P):
+    return itertools.product(*legal(P))
+
+
+def best_gains(P):
+    return [max(each) for each in zip(*(policy_gains(P, policy) for policy in every_policy(P)), strict=True)]
+
+
+def policy_values(P, policy, gamma):
+    states, (reward, move) = range(len(P)), chain_of(P, policy)
     known = {}
     if gamma == 1:
         ahead, classes = endless_classes(P, policy)
         worth = {}
         for group in classes:
-            balance = [[move[i][j] - (i == j) for i in group] for j in group][1:]
-            shares = solve_linear([[1] * len(group), *balance], [1] + [0] * len(balance))
-            gain = sum(share * reward[i] for share, i in zip(shares, group, strict=True))
+            gain = gain_in(group, reward, move)
             worth[group] = math.copysign(math.inf, gain) if gain else math.nan if any(reward[i] for i in group) else 0
         for state in states:
             met = [value for group, value in worth.items() if group <= ahead[state]]
@@ -74,7 +100,7 @@ def policy_values(P, policy, gamma):
 
 def optimal_values(P, gamma):
     """inf wherever a cycle that pays can be reached. A policy whose rewards have no sum is no candidate."""
-    every = [policy_values(P, policy, gamma) for policy in itertools.product(*legal(P))]
+    every = [policy_values(P, policy, gamma) for policy in every_policy(P)]
     best = [max((value for value in each if value == value), default=-math.inf) for each in zip(*every, strict=True)]
     return [math.inf if math.inf in map(best.__getitem__, reach(P, legal(P), s)) else best[s] for s in range(len(P))]
 

@@ -5,6 +5,7 @@ import pytest
 
 import gridrl
 from gridrl.planning.judge import Judge
+from tests.planning.worlds import earn_or_invest
 
 world_of, table_of = gridrl.FiniteWorld.from_function, gridrl.FiniteWorld.from_table
 EXPLORER = gridrl.QLearning(1, 1, gridrl.EpsilonGreedy(1))
@@ -148,18 +149,9 @@ def test_a_sweeps_table_is_in_one_unit():
     assert "while learning" not in table
 
 
-def investing(wait, limit):
-    """Earn 1 a step, or nothing for `wait` steps and then 10 a step."""
-
-    def step(at, invest):
-        return (at, 10, False) if at == wait else (at + 1, 0, False) if invest else (at, 1, False)
-
-    return world_of(wait + 1, 2, step, 0, max_episode_steps=limit)
-
-
 @pytest.mark.parametrize(("wait", "limit", "lead"), [(300, 2000, "1.5e+04"), (60, 50, "50")])
 def test_a_table_that_a_time_limit_makes_worse_than_another_is_not_optimal(wait, limit, lead):
-    world = investing(wait, limit)
+    world = earn_or_invest(wait, limit, 10)
     judge, q = Judge(world, 0.99), gridrl.solve(world, 0.99).q
     assert judge.share_right(q[None]) < 1
     for verdict in (judge.verdict(q), judge.route(q)):
@@ -168,7 +160,7 @@ def test_a_table_that_a_time_limit_makes_worse_than_another_is_not_optimal(wait,
 
 
 def test_the_default_agent_looks_as_far_ahead_as_the_time_limit():
-    result = gridrl.train(investing(300, 2000), seed=0)
+    result = gridrl.train(earn_or_invest(300, 2000, 10), seed=0)
     assert (result.expected_return()[0], result.gap()[0], result.optimal) == (17_000, 0, True)
 
 

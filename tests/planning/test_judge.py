@@ -54,7 +54,6 @@ def test_a_detour_arrives_and_is_not_optimal(judge, q):
         ({"collision_ends": True}, {}, 10**6, "crashing is worth more than a long route"),
         ({"step_reward": 0}, {}, 10**5, "the best policy is not a shortest route"),
         ({"step_reward": 1}, {}, 10**5, "a cycle pays"),
-        ({"start": (0, 299), "max_episode_steps": 50}, {}, 10**4, "max_episode_steps=50"),
         ({}, {}, 100, "more training"),
     ],
 )

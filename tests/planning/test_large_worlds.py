@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import gridrl
+from gridrl.planning import time_limit
 from gridrl.planning.scoring import Scorer
-from gridrl.planning.solvers import finite_horizon, relaxation
+from gridrl.planning.solvers import relaxation
 
 
 def induction(world, steps, chances=None):
@@ -39,8 +40,8 @@ def test_a_walk_too_slow_for_sweeps_is_solved_by_elimination():
 
 @pytest.mark.parametrize(("slip", "limit", "skipped"), [(0.1, 4000, True), (0.7, 300, False)])
 def test_a_time_limit_is_skipped_only_where_it_changes_nothing(monkeypatch, slip, limit, skipped):
-    world, said, never_binds = floor(slip=slip, max_episode_steps=limit), [], finite_horizon.never_binds
-    monkeypatch.setattr(finite_horizon, "never_binds", lambda *given: said.append(never_binds(*given)) or said[-1])
+    world, said, never_binds = floor(slip=slip, max_episode_steps=limit), [], time_limit.never_binds
+    monkeypatch.setattr(time_limit, "never_binds", lambda *given: said.append(never_binds(*given)) or said[-1])
     best = world.model.start @ induction(world, 300)
     assert Scorer(world.model, 1.0, limit).optimum == pytest.approx(best, abs=1e-9)
     assert said == [skipped]

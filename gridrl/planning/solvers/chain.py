@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from gridrl.planning.solvers.elimination import eliminate, rows_of_entries
-from gridrl.planning.solvers.finite_horizon import SHORT, backward_induction, never_binds
+from gridrl.planning.solvers.induction import SHORT, backward_induction, never_binds
 from gridrl.planning.solvers.relaxation import relax
 from gridrl.worlds.finite.model import spread
 
@@ -20,8 +20,9 @@ Mask = NDArray[np.bool_]
 
 LARGE = 1024  # states, above which sweeps are worth compiling
 # The rounding error of a sum, relative to the sizes of its terms: solved directly, and added up step by step.
-_SOLVED, _STEPPED = 2.0**-46, 2.0**-40
+_SOLVED, STEPPED = 2.0**-46, 2.0**-40
 _UNDERFLOW = 2.0**-960
+_MIXING_STEPS = 64
 
 
 class Values(NamedTuple):
@@ -103,22 +104,63 @@ class Chain:
 
         values = total(self.reward)
         one_sign = (self.size == self.reward).all() or (self.size == -self.reward).all()
-        return Values(values, _STEPPED * (np.abs(values) if one_sign else total(self.size)))
+        return Values(values, STEPPED * (np.abs(values) if one_sign else total(self.size)))
+
+    def gains(self) -> Values:
+        """The reward a step in the long run. It is 0 once the episode has ended."""
+        if not (closed := self.classes >= 0).any():
+            return Values(*np.zeros((2, len(closed))))
+        paid, steps = self._laps._solved(1.0), self._laps.paying(closed.astype(float))._solved(1.0)
+        home = self._homes[np.maximum(self.classes, 0)]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            gain = np.where(closed, paid.values[home] / steps.values[home], 0)
+            error = np.where(closed, (paid.error[home] + np.abs(gain) * steps.error[home]) / steps.values[home], 0)
+        # Any other state's is the mean gain of the classes that it may fall into.
+        return self.stopped(closed).paying(gain, error)._solved(1.0)
+
+    def bias(self, gains: Values) -> Values:
+        """The expected sum of each step's reward less its state's gain. It averages 0 over each recurrent class."""
+        homes = np.zeros(len(self.reward), bool)
+        homes[self._homes[self._homes >= 0]] = True
+        excess = self.paying(self.reward - gains.values, gains.error + _SOLVED * self.size)
+        relative = excess.stopped(homes)._solved(1.0)
+        mean = self.paying(*relative).gains()
+        return Values(relative.values - mean.values, relative.error + mean.error)
+
+    def paying(self, reward: Floats, error: Any = 0.0) -> Self:
+        """The same moves with other rewards, which may be off by `error`."""
+        return replace(self, reward=reward, size=np.abs(reward) + error / _SOLVED)
+
+    @cached_property
+    def _homes(self) -> NDArray[np.intp]:
+        """By class, one of its states, or -1. It is a much visited one, as long ways home would lose precision."""
+        closed, backwards = np.flatnonzero(self.classes >= 0), self.moves.T
+        share = (self.classes >= 0) + 0.0
+        for _ in range(0 if self.deterministic else _MIXING_STEPS):
+            share = (share + backwards @ share) / 2
+        busiest_first = closed[np.argsort(-share[closed], kind="stable")]
+        classes, first = np.unique(self.classes[busiest_first], return_index=True)
+        homes = np.full(len(share), -1)
+        homes[classes] = busiest_first[first]
+        return homes
+
+    @cached_property
+    def _laps(self) -> Self:
+        """The recurrent classes alone, with episodes that end on coming to a class's home."""
+        away = np.ones(len(self.reward))
+        away[self._homes[self._homes >= 0]] = 0
+        laps = replace(self, moves=self.moves @ sparse.diags_array(away), ending=self.moves @ (1 - away))
+        return laps.stopped(self.classes < 0)
 
     def _gain_sign(self, closed: Mask) -> Floats:
         """For each state of a closed class, the sign of what a lap pays: 0 if no step does, and NaN if they cancel."""
         label = np.maximum(self.classes, 0)
         pays, costs = (np.bincount(label, closed & each) > 0 for each in (self.reward > 0, self.reward < 0))
-        sign = pays - costs.astype(float)
+        sign = (pays - costs.astype(float))[label]
         if (mixed := closed & (pays & costs)[label]).any():
-            # A lap is an episode that ends on coming back to the first state of its class.
-            homes = np.flatnonzero(mixed)[np.unique(label[mixed], return_index=True)[1]]
-            away = np.ones(len(label))
-            away[homes] = 0
-            laps = replace(self, moves=self.moves @ sparse.diags_array(away), ending=self.moves @ (1 - away))
-            lap, error = laps.stopped(~mixed)._solved(1.0)
-            sign[label[homes]] = np.where(np.abs(lap) > error, np.sign(lap), np.nan)[homes]
-        return sign[label]
+            lap, error = self._laps.stopped(~mixed)._solved(1.0)
+            sign[mixed] = np.where(np.abs(lap) > error, np.sign(lap), np.nan)[self._homes[label[mixed]]]
+        return sign
 
     @np.errstate(all="ignore")  # past 1e308 steps an episode, the values are NaN
     def _solved(self, gamma: float, guess: Floats | None = None) -> Values:

@@ -17,11 +17,13 @@ from gridrl.planning.solvers.relaxation import positions_in, renumbered, windows
 from gridrl.planning.solvers.sparse_mdp import ROUNDING, Rows, SparseMDP
 
 POSITIVE_CYCLE = "with gamma=1, a cycle pays more with every lap; use a gamma below 1"
+TOO_LONG = "episodes can last too long for float64 to count their steps"
 MOST_ITERATIONS = 100_000
 
 _BLURRED = 2.0**-10  # rounding error that is this share of a reward could be hiding a real difference
 _PLAIN_ITERATIONS, _MOST_SWEEPS = 24, 1000
 _QUIET_PASSES = 3  # they cost less than evaluating a policy that the next one would have changed
+_NO_GAINS = Values(np.zeros(0), np.zeros(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class Optimum:
         error: a bound on each finite value's.
         policy: an optimal row for each state, which leaves a zero-reward cycle wherever more can be earned.
         regret: how far each row's `q` is below the best; 0 if it is within `noise`, the bound on that figure's error.
+        gains: the best reward a step in the long run, where that is what was optimised.
     """
 
     mdp: SparseMDP
@@ -43,6 +46,7 @@ class Optimum:
     q: Floats
     regret: Floats
     noise: Floats
+    gains: Values = _NO_GAINS
     failure: str = ""
 
     @cached_property
@@ -85,21 +89,23 @@ def optimise(mdp: SparseMDP, gamma: float, max_iterations: int = MOST_ITERATIONS
         if last is not None and worse:
             policy, found = last
         if not np.isfinite(found.values).all():
-            return _failed(mdp, gamma, "episodes can last too long for float64 to count their steps")
-        q, gain, noise = _gains(mdp, gamma, policy, found, allowed)
-        better = mdp.any_of(gain > noise)
-        if not better.any() or (worse and not hurry):
+            return failed(mdp, gamma, TOO_LONG)
+        q, advantage, noise = advantages(mdp, gamma, policy, found, allowed)
+        if not (advantage > noise).any() or (worse and not hurry):
             values = np.select([paying, start.improper], [np.inf, -np.inf], found.values)
             finite = allowed & mdp.by_row(np.isfinite(values))
-            q, regret = np.where(finite, q, -np.inf), np.where(finite, np.where(gain < -noise, -gain, 0), np.inf)
+            q, regret = (
+                np.where(finite, q, -np.inf),
+                np.where(finite, np.where(advantage < -noise, -advantage, 0), np.inf),
+            )
             policy = np.where(policy == mdp.stop, start.idle, policy)
             return Optimum(mdp, gamma, values, found.error, policy, q, regret, noise)
         last, guess, hurry = (policy, found), found.values.copy(), hurry and not worse
-        policy = np.where(better, mdp.best(np.where(gain > noise, gain, -np.inf)), policy)
+        policy = mdp.improved(policy, advantage, noise)
         if hurry and (iteration >= _PLAIN_ITERATIONS or not mdp.deterministic or mdp.states > 16 * LARGE):
             sweeper = sweeper or _Sweeper(mdp, gamma, start.hops)
             sweeper.improve(np.where(allowed | ~mdp.legal, mdp.reward, -np.inf), guess, policy)
-    return _failed(mdp, gamma, f"the policy was still improving after {max_iterations:,} iterations")
+    return failed(mdp, gamma, f"the policy was still improving after {max_iterations:,} iterations")
 
 
 class _Start(NamedTuple):
@@ -133,21 +139,26 @@ def _first_policy(mdp: SparseMDP, gamma: float) -> _Start:
     return _Start(policy, allowed, improper, idle, ahead)
 
 
-def _gains(mdp: SparseMDP, gamma: float, policy: Rows, found: Values, allowed: Mask) -> tuple[Floats, Floats, Floats]:
-    """By row: its value, how far that is above the policy's own row's, and a bound on the error in that gain."""
-    moves, reward, size = mdp.moves, mdp.reward, mdp.size
+def advantages(
+    mdp: SparseMDP, gamma: float, policy: Rows, found: Values, allowed: Mask, paid: bool = True
+) -> tuple[Floats, Floats, Floats]:
+    """By row: its value, how far that is above the policy's own row's, and a bound on the error in that.
+
+    Unless `paid`, the rows' own rewards are left out.
+    """
+    moves, reward, size = mdp.moves, mdp.reward * paid, mdp.size * paid
     q, noise = reward + gamma * (moves @ found.values), ROUNDING * size + gamma * (moves @ found.error)
-    gain = q - mdp.by_row(q[policy])
+    advantage = q - mdp.by_row(q[policy])
     noise += mdp.by_row(noise[policy])
-    gain[~allowed], noise[policy] = -np.inf, 0
+    advantage[~allowed], noise[policy] = -np.inf, 0
     # Where two rows lead to the same state with the same chance, its value cancels, however huge it is.
-    if (close := np.flatnonzero((np.abs(gain) <= noise) & (noise > _BLURRED**2 * mdp.smallest_reward.min()))).size:
+    if (close := np.flatnonzero((np.abs(advantage) <= noise) & (noise > _BLURRED**2 * mdp.smallest_reward.min()))).size:
         own = policy[mdp.state[close]]
         apart = moves[close] - moves[own]
-        gain[close] = reward[close] - reward[own] + gamma * (apart @ found.values)
+        advantage[close] = reward[close] - reward[own] + gamma * (apart @ found.values)
         noise[close] = ROUNDING * (size[close] + size[own]) * ((reward[close] != reward[own]) | (not mdp.deterministic))
         noise[close] += gamma * ((moves[close] + moves[own]).multiply(apart != 0) @ found.error)
-    return q, gain, noise
+    return q, advantage, noise
 
 
 class _Sweeper:
@@ -186,6 +197,8 @@ def _least_ahead(graph: sparse.csr_array, amounts: Floats) -> Floats:
     return levels[csgraph.dijkstra(edges, indices=count)[:count].astype(int) - 1]
 
 
-def _failed(mdp: SparseMDP, gamma: float, reason: str) -> Optimum:
+def failed(mdp: SparseMDP, gamma: float, reason: str) -> Optimum:
     by_state, by_row = np.full(mdp.states, np.nan), np.full(mdp.stop + 1, np.nan)
-    return Optimum(mdp, gamma, by_state, by_state, mdp.first[:-1], by_row, by_row, by_row, reason)
+    return Optimum(
+        mdp, gamma, by_state, by_state, mdp.first[:-1], by_row, by_row, by_row, Values(by_state, by_state), reason
+    )

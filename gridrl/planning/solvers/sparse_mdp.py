@@ -13,6 +13,8 @@ from gridrl.planning.solvers.elimination import rows_of_entries
 from gridrl.worlds.finite.model import Model, spread
 
 Rows = NDArray[np.int32]
+# Policies, end to end: the row that each takes in each state, or a sparse matrix of its chances of taking each row.
+Choices = Any
 
 ROUNDING = 2.0**-49  # of an expected reward, relative to its size
 
@@ -29,7 +31,7 @@ class SparseMDP:
 
     def __init__(self, model: Model) -> None:
         self.states, self.actions, width = model.successor.shape
-        self.start, self.deterministic = model.start, model.deterministic
+        self.start, self.deterministic = model.start, width == 1
         pairs = np.flatnonzero(model.legal)
         self.stop, rows = len(pairs), len(pairs) + 1
         self.state, self.action = np.divmod(np.append(pairs, pairs[-1]).astype(np.int32), np.int32(self.actions))
@@ -71,20 +73,41 @@ class SparseMDP:
         eventful[row[self.moves.indices != self.state[row]]] = True
         return ~self.any_of(eventful)
 
-    def chain(self, rows: NDArray[np.integer]) -> Chain:
-        """The chain of a policy, given as a row for each state, or of a stack of them."""
-        blocks, flat = rows.size // self.states, rows.ravel()
-        moves = self.moves[flat]
-        if blocks > 1:
-            offsets = (np.arange(blocks, dtype=np.int32) * self.states).repeat(np.diff(moves.indptr[:: self.states]))
-            moves = sparse.csr_array((moves.data, moves.indices + offsets, moves.indptr), shape=(rows.size, rows.size))
-        return Chain(moves, self.ending[flat], self.reward[flat], self.size[flat], self.deterministic, blocks)
+    def rows_of(self, actions: NDArray[np.integer]) -> Rows:
+        """The row of each state's action, for a policy or a stack of them."""
+        return self.row_of[np.arange(self.states), actions]
 
-    def mixed_chain(self, weights: sparse.csr_array) -> Chain:
-        """The chain of a policy that takes each state's rows with these chances."""
-        size, deterministic = weights @ self.size, self.deterministic and weights.nnz == self.states
-        reward = _cancelled(weights @ self.reward, size)
-        return Chain(weights @ self.moves, weights @ self.ending, reward, size, deterministic)
+    def choices_of(self, policies: NDArray[Any]) -> Choices:
+        """From `(policies, states)` actions, or `(policies, states, actions)` probabilities."""
+        if policies.ndim == 2:
+            return self.rows_of(policies)
+        chances = policies.reshape(-1, self.actions).astype(float)
+        places, actions = np.nonzero(chances)
+        weights = chances[places, actions] / chances.sum(axis=1)[places]
+        entries = weights, (places.astype(np.int32), self.row_of[places % self.states, actions])
+        return sparse.csr_array(entries, shape=(len(chances), self.stop + 1))
+
+    def chain(self, choices: Choices) -> Chain:
+        moves: Any
+        if deterministic := isinstance(choices, np.ndarray):
+            rows = choices.ravel()
+            moves, ending, reward, size = (each[rows] for each in (self.moves, self.ending, self.reward, self.size))
+        else:
+            moves, ending, reward, size = (choices @ each for each in (self.moves, self.ending, self.reward, self.size))
+            reward = _cancelled(reward, size)
+        if (blocks := len(reward) // self.states) > 1:
+            offsets = (np.arange(blocks, dtype=np.int32) * self.states).repeat(np.diff(moves.indptr[:: self.states]))
+            moves = sparse.csr_array((moves.data, moves.indices + offsets, moves.indptr), shape=(len(reward),) * 2)
+        return Chain(moves, ending, reward, size, deterministic and self.deterministic, blocks)
+
+    def backed_up(self, gamma: float, values: Floats) -> Floats:
+        """By row, its reward and the `values` that follow."""
+        return self.reward + gamma * (self.moves @ values)
+
+    def improved(self, policy: Rows, advantage: Floats, noise: Floats) -> Rows:
+        """Each state takes its row with the highest advantage, if any is above its `noise`."""
+        real = advantage > noise
+        return np.where(self.any_of(real), self.best(np.where(real, advantage, -np.inf)), policy)
 
     def table(self, by_row: NDArray[Any], illegal: Any) -> NDArray[Any]:
         """As `(states, actions)`."""

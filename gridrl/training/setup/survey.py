@@ -67,7 +67,7 @@ class Survey:
     @cached_property
     def needs_discount(self) -> bool:
         """`is_unbounded`, but not for a cycle whose costs outweigh its pay, or for coming to rest."""
-        if self._paid_on_a_cycle and not scorer_of(self._world).unlimited.start_value < np.inf:
+        if self._paid_on_a_cycle and not scorer_of(self._world).optima.total.start_value < np.inf:
             return True
         return bool(self._stuck[self._model.start > 0].any()) and self.bounds(1)[0] < 0
 

@@ -203,6 +203,16 @@ class FiniteWorld(World):
         return None
 
     @cached_property
+    def is_judged_by_routes(self) -> bool:
+        """Whether it is a grid without slip, on which every start's cheapest routes fit in the time limit."""
+        if (grid := self.navigation) is None or grid.slips:
+            return False
+        moves, limit = grid.moves, self.max_episode_steps or np.inf
+        if limit >= moves.layout.walls.size * (1 + len(moves.stops)):
+            return True
+        return bool(grid.distances[self.model.start > 0].max() <= limit * moves.costs.min())
+
+    @cached_property
     def is_goal(self) -> NDArray[np.bool_]:
         """By state, whether a route is over on getting there, whatever the outcomes say."""
         return np.zeros(self.model.states, bool)
