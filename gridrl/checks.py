@@ -46,6 +46,8 @@ def fits_in_memory(what: str, size: int, advice: str) -> None:
 
 
 def _is_finite_number(value: Any) -> bool:
+    if type(value) is int or isinstance(value, float):  # the abstract classes below are ten times as slow to test
+        return -math.inf < value < math.inf
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return False
     return isinstance(value, numbers.Integral) or math.isfinite(value)

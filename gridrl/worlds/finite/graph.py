@@ -9,7 +9,8 @@ import numpy as np
 from gridrl.checks import fits_in_memory, one_of
 from gridrl.errors import GridrlError
 from gridrl.worlds.finite.model import Model, Outcome, reward_value, spread
-from gridrl.worlds.finite.world import FiniteWorld, look_up, numbering, start_distribution
+from gridrl.worlds.finite.reading import look_up, numbering, start_distribution
+from gridrl.worlds.finite.world import FiniteWorld
 
 
 class Graph(FiniteWorld):

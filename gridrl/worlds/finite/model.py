@@ -1,6 +1,6 @@
 """The finite model: the arrays that every finite world builds, and that the kernels and planner read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,7 @@ from gridrl.errors import GridrlError
 Outcome = tuple[float, int, float, bool]  # probability, next state, reward, terminal: Gymnasium's order
 
 SUM_TOLERANCE = 1e-6  # lets float32 thirds through
+_EXACT_SUM = 1e-12  # probabilities that sum to 1 this nearly are left as they are
 _LARGEST_REWARD = 3e38  # tables are float32
 
 
@@ -93,31 +94,65 @@ class Model:
         states, actions = len(table), max(map(len, table), default=0)
         if not actions:
             raise GridrlError("a world needs at least one state and one action")
-        width = max(1, max(len(outcomes) for row in table for outcomes in row))
-        fits_in_memory("this world's model", states * actions * width * 48, "use fewer states or outcomes")
-        packed = np.zeros((states, actions, width, 4))
-        packed[..., 1] = np.arange(states)[:, None, None]
+        entries: list[tuple[Any, ...]] = []
         for state, row in enumerate(table):
             for action, outcomes in enumerate(row):
-                if not len(outcomes):
-                    continue
                 try:
-                    checked = _checked(outcomes, state, states)
+                    entries += [(state * actions + action, *_checked(each, state, states)) for each in outcomes]
                 except GridrlError as error:
                     raise GridrlError(f"state {name_of(state)!r}, action {action}: {error}") from None
-                packed[state, action, : len(checked)] = checked
-        probability, successor, reward, terminal = np.moveaxis(packed, -1, 0).copy()
-        legal = probability.sum(axis=2) > 0
+        pairs, *columns = np.array(entries, float).reshape(-1, 5).T
+        return cls.from_entries((states, actions), pairs.astype(np.intp), *columns, start=start, name_of=name_of)
+
+    @classmethod
+    def from_entries(
+        cls,
+        shape: tuple[int, int],
+        pairs: NDArray[np.integer],
+        *columns: NDArray[Any],
+        start: Any,
+        name_of: Callable[[int], object] = int,
+    ) -> Self:
+        """Check and pack outcomes that are listed in order of their `pairs`, which are `state * actions + action`.
+
+        `columns` are their probabilities, next states, rewards and terminal flags. A pair with none is illegal.
+        """
+        (states, actions), (chances, _, rewards, _) = shape, columns
+
+        def refuse(at_fault: NDArray[np.integer], fault: str, values: NDArray[Any]) -> None:
+            if len(at_fault):
+                state, action = divmod(int(at_fault[0]), actions)
+                raise GridrlError(f"state {name_of(state)!r}, action {action}: {fault.format(values[0])}")
+
+        wrong = ~(chances >= 0)
+        refuse(pairs[wrong], "the probability must be a number from 0 to 1, not {:g}", chances[wrong])
+        wrong = ~(np.abs(rewards) <= _LARGEST_REWARD)
+        refuse(pairs[wrong], "the reward must be a finite number that fits float32 tables, not {:g}", rewards[wrong])
+        counts, totals = (np.bincount(pairs, each, states * actions) for each in (None, chances))
+        legal, off = (counts > 0).reshape(shape), np.abs(totals - 1) * (counts > 0)
+        refuse(np.flatnonzero(wrong := off > SUM_TOLERANCE), "the probabilities sum to {:.9g}, not 1", totals[wrong])
+
+        width = max(1, int(counts.max()))
+        fits_in_memory("this world's model", states * actions * width * 48, "use fewer states or outcomes")
+        probability, successor, reward, terminal = (np.zeros((*shape, width), each) for each in "dif?")
+        successor[:] = np.arange(states)[:, None, None]
+        used = np.arange(width) < counts.reshape(*shape, 1)
+        for packed, column in zip((probability, successor, reward, terminal), columns, strict=True):
+            packed[used] = column
+        if off.max() > _EXACT_SUM:
+            probability /= np.where(off > _EXACT_SUM, totals, 1).reshape(*shape, 1)
+        start = _distribution(start, states)
+        if legal.all():
+            return cls(probability, successor, reward, terminal, legal, start)
         probability[~legal, 0] = 1.0
-        reward[~legal, 0] = min(-1.0, reward.min())  # so that standing still never pays
-        chances, after, terminal = _distribution(start, states), successor.astype(np.int32), terminal != 0
+        reward[~legal, 0] = rewards.min(initial=-1.0)  # so that standing still never pays
         # A state may be without legal actions only if entering it always ends the episode.
-        dead_end, acted_in = ~legal.any(axis=1), chances > 0
-        acted_in[after[(probability > 0) & legal[..., None] & ~terminal]] = True
+        dead_end, acted_in = ~legal.any(axis=1), start > 0
+        acted_in[successor[(probability > 0) & legal[..., None] & ~terminal]] = True
         if (stuck := np.flatnonzero(dead_end & acted_in)).size:
             raise GridrlError(f"state {name_of(stuck[0])!r} is not terminal and has no legal action")
         legal[dead_end], reward[dead_end], terminal[dead_end] = True, 0.0, True
-        return cls(probability, after, reward, terminal, legal, chances)
+        return cls(probability, successor, reward, terminal, legal, start)
 
     @classmethod
     def from_arrays(cls, **arrays: NDArray[Any]) -> Self:
@@ -153,28 +188,20 @@ def spread(graph: csr_array, sources: Any) -> NDArray[np.int64]:
     return np.where(np.isfinite(hops), hops, -1).astype(np.int64)
 
 
-def _checked(outcomes: Iterable[Any], state: int, states: int) -> list[Outcome]:
-    checked = []
-    for outcome in outcomes:
-        if not isinstance(outcome, Sequence) or len(outcome) != 4:
-            raise GridrlError(f"an outcome is (probability, next state, reward, terminal), not {outcome!r}")
-        probability, successor, reward, terminal = outcome
-        if terminal not in (True, False):
-            raise GridrlError(f"terminal must be True or False, not {terminal!r}")
-        if terminal and isinstance(successor, int | np.integer) and successor == -1:
-            successor = state  # some tables say "nowhere", and an environment must show something
-        checked.append(
-            (
-                real_number("the probability", probability, 0, 1 + SUM_TOLERANCE),
-                whole_number("the next state", successor, 0, states - 1),
-                reward_value("the reward", reward),
-                bool(terminal),
-            )
-        )
-    total = sum(outcome[0] for outcome in checked)
-    if abs(total - 1) > SUM_TOLERANCE:
-        raise GridrlError(f"the probabilities sum to {total:.9g}, not 1")
-    return checked if abs(total - 1) < 1e-12 else [(p / total, *rest) for p, *rest in checked]  # type: ignore[misc]
+def _checked(outcome: Any, state: int, states: int) -> Outcome:
+    if not isinstance(outcome, tuple | list | Sequence) or len(outcome) != 4:
+        raise GridrlError(f"an outcome is (probability, next state, reward, terminal), not {outcome!r}")
+    probability, successor, reward, terminal = outcome
+    if terminal not in (True, False):
+        raise GridrlError(f"terminal must be True or False, not {terminal!r}")
+    if terminal and isinstance(successor, int | np.integer) and successor == -1:
+        successor = state  # some tables say "nowhere", and an environment must show something
+    return (
+        real_number("the probability", probability, 0, 1 + SUM_TOLERANCE),
+        whole_number("the next state", successor, 0, states - 1),
+        reward_value("the reward", reward),
+        bool(terminal),
+    )
 
 
 def reward_value(name: str, value: Any) -> float:

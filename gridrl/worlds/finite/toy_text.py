@@ -19,7 +19,8 @@ from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
 from gridrl.maps.moves import OFFSETS
 from gridrl.worlds.finite.model import Model, Outcome
-from gridrl.worlds.finite.world import FiniteWorld, rows_of
+from gridrl.worlds.finite.reading import rows_of
+from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.port_painter import PortPainter
 
 _IN_TAXI = 4  # the passenger's location once picked up

@@ -2,7 +2,7 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,8 +17,19 @@ from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
+from gridrl.worlds.finite import arrays
 from gridrl.worlds.finite.labelled_cells import labelled_cells
 from gridrl.worlds.finite.model import Model, Outcome
+from gridrl.worlds.finite.reading import (
+    has_length,
+    is_certain,
+    listed,
+    look_up,
+    numbering,
+    rows_of,
+    start_distribution,
+    terminal_mask,
+)
 from gridrl.worlds.observers import Observations, Output, by_state
 from gridrl.worlds.world import World, time_limit
 
@@ -40,7 +51,7 @@ class Navigation(NamedTuple):
 
 
 class FiniteWorld(World):
-    """A world with finitely many states. Make one with `from_function`, `from_table` or `from_gymnasium`.
+    """A world with finite states, made by `from_function`, `from_arrays`, `from_table` or `from_gymnasium`.
 
     Args:
         model: its outcomes, legal actions and start distribution, as read-only arrays.
@@ -120,19 +131,19 @@ class FiniteWorld(World):
             >>> gridrl.solve(corridor).start_value
             -3.0
         """
-        labels, moves = _listed("states", states), _listed("actions", actions)
+        labels, moves = listed("states", states), listed("actions", actions)
         number = numbering(labels)
 
         def outcomes(state: Hashable, action: Any) -> list[Outcome]:
             result = step(state, action)
-            listed: Any = [(1.0, *result)] if _is_certain(result) else result or []
+            given: Any = [(1.0, *result)] if is_certain(result) else result or []
             where = f"step({state!r}, {action!r})"
-            if not isinstance(listed, Sequence) or not all(_has_length(outcome, 4) for outcome in listed):
+            if not isinstance(given, Sequence) or not all(has_length(outcome, 4) for outcome in given):
                 raise GridrlError(
                     f"{where} returned {result!r}; expected (next_state, reward, terminal), "
                     "a list of (probability, next_state, reward, terminal), or None"
                 )
-            return [(p, look_up(number, after, f"{where} leads to"), r, end) for p, after, r, end in listed]
+            return [(p, look_up(number, after, f"{where} leads to"), r, end) for p, after, r, end in given]
 
         table = [[outcomes(state, action) for action in moves] for state in labels]
         model = Model.from_outcomes(table, start_distribution(start, number), labels.__getitem__)
@@ -144,6 +155,49 @@ class FiniteWorld(World):
                         "return every outcome, as a list of (probability, next_state, reward, terminal)"
                     )
         named = None if isinstance(states, numbers.Integral) else labels
+        return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, labels=named, name=name)
+
+    @staticmethod
+    def from_arrays(
+        P: Any,
+        R: Any,
+        start: Any,
+        *,
+        terminal: Iterable[Hashable] = (),
+        states: Iterable[Hashable] | None = None,
+        gamma: float = 1.0,
+        max_episode_steps: int | None = None,
+        name: str | None = None,
+    ) -> "FiniteWorld":
+        """Build a world from its transition probabilities and rewards.
+
+        An action is illegal where its row of `P` is all zeros, or its reward is -inf.
+
+        Args:
+            P: `P[state, action, next_state]`. A SciPy sparse array may also be `(states * actions, states)`, with
+                the row `state * actions + action`, or a list with a sparse `(states, states)` matrix for each action.
+            R: `R[state, action]`, or `R[state, action, next_state]`.
+            start: a state, a list of equally likely states, every state's probability, or a mapping to them.
+            terminal: the states whose entry ends the episode, as a list or as one boolean for each state.
+            states: the states' names, in order, which `start` and `terminal` then use.
+            gamma: the discount under which returns are scored.
+            max_episode_steps: the time limit, or None.
+            name: what reports and figures call the world.
+
+        Examples:
+            >>> P, R = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 0], [2, 2]]
+            >>> gridrl.solve(gridrl.FiniteWorld.from_arrays(P, R, start=0, gamma=0.75)).values
+            array([6., 8.])
+        """
+        P = arrays.transitions_of(P)
+        labels = listed("states", P.shape[1] if states is None else states)
+        if len(labels) != P.shape[1]:
+            raise GridrlError(f"P has {P.shape[1]:,} states, and {len(labels):,} are named")
+        number = numbering(labels)
+        model = arrays.model_of(
+            P, R, start_distribution(start, number), terminal_mask(terminal, number), labels.__getitem__
+        )
+        named = labels if isinstance(states, Iterable) else None
         return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, labels=named, name=name)
 
     @staticmethod
@@ -304,65 +358,3 @@ class FiniteWorld(World):
     @cached_property
     def _number(self) -> dict[Hashable, int]:
         return numbering(self.labels or [])
-
-
-def rows_of(P: Any) -> list[list[Sequence[Outcome]]]:
-    """A `P` of mappings or lists as nested lists. An action that a state doesn't list is illegal there."""
-    if isinstance(P, Mapping) and set(P) != set(range(len(P))):
-        raise GridrlError(f"the states of P must be numbered 0 to {len(P) - 1}")
-    rows = []
-    for state in range(len(P)):
-        row = P[state] if isinstance(P[state], Mapping) else dict(enumerate(P[state]))
-        last = max((whole_number("an action in P", action, 0, 2**16) for action in row), default=-1)
-        rows.append([row.get(action, []) for action in range(last + 1)])
-    return rows
-
-
-def numbering(labels: Iterable[Hashable]) -> dict[Hashable, int]:
-    number: dict[Hashable, int] = {}
-    for position, label in enumerate(labels):
-        if not isinstance(label, Hashable):
-            raise GridrlError(f"states must be hashable, such as tuples, and {label!r} is not")
-        if number.setdefault(label, position) != position:
-            raise GridrlError(f"the state {label!r} is listed twice")
-    return number
-
-
-def look_up(number: Mapping[Hashable, int], label: Any, context: str) -> int:
-    try:
-        return number[label]
-    except (KeyError, TypeError):
-        raise GridrlError(f"{context} {label!r}, which is not one of the states") from None
-
-
-def start_distribution(start: Any, number: Mapping[Hashable, int]) -> NDArray[np.float64]:
-    if isinstance(start, list | np.ndarray) and _are_floats(start) and not _are_floats(list(number)):
-        if len(start) != len(number):
-            raise GridrlError(f"there are {len(start)} start probabilities for {len(number)} states")
-        pairs = list(zip(number, start, strict=True))
-    elif isinstance(start, list | set | range | np.ndarray):
-        if len({look_up(number, label, "the start is") for label in start}) < len(start):
-            raise GridrlError("the list of starts repeats a state; give probabilities as floats, or as a mapping")
-        pairs = [(label, 1 / len(start)) for label in start]
-    else:
-        pairs = list(start.items()) if isinstance(start, Mapping) else [(start, 1.0)]
-    chances = np.zeros(len(number))
-    for label, chance in pairs:
-        chances[look_up(number, label, "the start is")] += real_number("a start probability", chance, 0, 1)
-    return chances
-
-
-def _are_floats(values: Any) -> bool:
-    return any(isinstance(value, float | np.floating) for value in values)
-
-
-def _listed(name: str, things: Any) -> list[Any]:
-    return list(things) if isinstance(things, Iterable) else list(range(whole_number(name, things)))
-
-
-def _has_length(thing: Any, length: int) -> bool:
-    return isinstance(thing, Sequence) and len(thing) == length
-
-
-def _is_certain(result: Any) -> bool:
-    return _has_length(result, 3) and not isinstance(result[1], Sequence)
