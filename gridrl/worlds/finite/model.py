@@ -134,7 +134,8 @@ class Model:
 
         width = max(1, int(counts.max()))
         fits_in_memory("this world's model", states * actions * width * 48, "use fewer states or outcomes")
-        probability, successor, reward, terminal = (np.zeros((*shape, width), each) for each in "dif?")
+        dtypes = np.float64, np.int32, np.float64, np.bool_
+        probability, successor, reward, terminal = (np.zeros((*shape, width), dtype) for dtype in dtypes)
         successor[:] = np.arange(states)[:, None, None]
         used = np.arange(width) < counts.reshape(*shape, 1)
         for packed, column in zip((probability, successor, reward, terminal), columns, strict=True):
