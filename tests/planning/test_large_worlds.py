@@ -6,7 +6,7 @@ import pytest
 import gridrl
 from gridrl.planning import time_limit
 from gridrl.planning.scoring import Scorer
-from gridrl.planning.solvers import relaxation
+from gridrl.planning.solvers import chain, relaxation
 
 
 def induction(world, steps, chances=None):
@@ -65,3 +65,19 @@ def test_windows_cover_each_state_equally_and_change_no_value(monkeypatch):
     sliding = gridrl.solve(world)
     np.testing.assert_allclose(sliding.values, whole.values, atol=1e-10)
     np.testing.assert_array_equal(sliding.optimal, whole.optimal)
+
+
+@pytest.mark.parametrize(("gamma", "pit", "settles"), [(0.95, 0, True), (0.9999, 0, True), (0.95, -1e30, False)])
+def test_relative_value_iteration_is_used_only_where_it_is_as_precise(monkeypatch, gamma, pit, settles):
+    """State 0, which nothing leads to, may be a pit."""
+    random, found, iterate = np.random.default_rng(0), [], chain.relative_value_iteration
+    P, R = random.random((200, 3, 200)) * (random.random((200, 3, 200)) < 0.05), random.normal(size=(200, 3))
+    P[..., 0], P[..., 1], R[0] = 0, 0.01, R[0] + pit
+    world = gridrl.FiniteWorld.from_arrays(P / P.sum(axis=2, keepdims=True), R, 1, gamma=gamma)
+    monkeypatch.setattr(chain, "relative_value_iteration", lambda *given: found.append(iterate(*given)) or found[-1])
+    solution = gridrl.solve(world)
+    assert (found[-1] is not None) == settles
+    monkeypatch.setattr(chain, "ALWAYS_DENSE", 200)
+    eliminated = gridrl.solve(world)
+    np.testing.assert_allclose(solution.values, eliminated.values, rtol=1e-14)
+    np.testing.assert_array_equal(solution.optimal, eliminated.optimal)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from gridrl.planning.solvers.elimination import eliminate, rows_of_entries
+from gridrl.planning.solvers.elimination import ALWAYS_DENSE, eliminate, rows_of_entries
 from gridrl.planning.solvers.induction import SHORT, backward_induction, never_binds
+from gridrl.planning.solvers.relative_values import relative_value_iteration
 from gridrl.planning.solvers.relaxation import relax
 from gridrl.worlds.finite.model import spread
 
@@ -168,7 +169,12 @@ class Chain:
         if self.deterministic:
             return self._doubled(gamma, 2**80)
         moves, leak = gamma * self.moves, (1 - gamma) + gamma * self.ending
-        if self.blocks == 1 and len(leak) > LARGE and (found := relax(moves, leak, self.reward, self.size, guess)):
+        found = None
+        if self.blocks == 1 and len(leak) > ALWAYS_DENSE and gamma < 1 and not self.ending.any():
+            found = relative_value_iteration(moves, gamma, self.reward, self.size, guess)
+        if self.blocks == 1 and len(leak) > LARGE:
+            found = found or relax(moves, leak, self.reward, self.size, guess)
+        if found:
             return Values(*found)
         values, sizes = eliminate(moves, leak, np.column_stack([self.reward, self.size]), self.blocks).T.copy()
         values[np.isinf(values)] = np.nan

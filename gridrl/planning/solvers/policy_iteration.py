@@ -22,6 +22,7 @@ MOST_ITERATIONS = 100_000
 
 _BLURRED = 2.0**-10  # rounding error that is this share of a reward could be hiding a real difference
 _PLAIN_ITERATIONS, _MOST_SWEEPS = 24, 1000
+_WARM_ROUNDS, _WARM_SWEEPS = 12, 6
 _QUIET_PASSES = 3  # they cost less than evaluating a policy that the next one would have changed
 _NO_GAINS = Values(np.zeros(0), np.zeros(0))
 
@@ -74,9 +75,9 @@ class Optimum:
 
 
 def optimise(mdp: SparseMDP, gamma: float, max_iterations: int = MOST_ITERATIONS) -> Optimum:
-    start = _first_policy(mdp, gamma)
+    start = _warm_start(mdp, gamma) if gamma < 1 and not mdp.ending[:-1].any() else _first_policy(mdp, gamma)
     policy, allowed, paying = start.policy, start.allowed, np.zeros(mdp.states, bool)
-    guess, last, sweeper, hurry = None, None, None, mdp.states > LARGE
+    guess, last, sweeper, hurry = start.guess, None, None, mdp.states > LARGE
     for iteration in range(max_iterations):
         found = mdp.chain(policy).values(gamma, guess)
         if np.isposinf(found.values).any():
@@ -114,6 +115,21 @@ class _Start(NamedTuple):
     improper: Mask
     idle: Rows  # what a state that stops really does
     hops: NDArray[np.int32]
+    guess: Floats | None = None
+
+
+def _warm_start(mdp: SparseMDP, gamma: float) -> _Start:
+    """With no end to head for, a few rounds of modified policy iteration (Puterman and Shin 1978) come near."""
+    values, policy = np.zeros(mdp.states), mdp.best(mdp.reward)
+    for _ in range(_WARM_ROUNDS):
+        moves, reward = mdp.moves[policy], mdp.reward[policy]
+        moves.data *= gamma
+        for _ in range(_WARM_SWEEPS):
+            values = reward + moves @ values
+        policy, before = mdp.best(mdp.backed_up(gamma, values)), policy
+        if np.array_equal(policy, before):
+            break
+    return _Start(policy, mdp.legal, np.zeros(mdp.states, bool), policy, np.zeros(mdp.states, np.int32), values)
 
 
 def _first_policy(mdp: SparseMDP, gamma: float) -> _Start:
@@ -152,7 +168,8 @@ def advantages(
     noise += mdp.by_row(noise[policy])
     advantage[~allowed], noise[policy] = -np.inf, 0
     # Where two rows lead to the same state with the same chance, its value cancels, however huge it is.
-    if (close := np.flatnonzero((np.abs(advantage) <= noise) & (noise > _BLURRED**2 * mdp.smallest_reward.min()))).size:
+    close = np.flatnonzero((np.abs(advantage) <= noise) & (noise > 0))
+    if close.size and (close := close[noise[close] > _BLURRED**2 * mdp.smallest_reward.min()]).size:
         own = policy[mdp.state[close]]
         apart = moves[close] - moves[own]
         advantage[close] = reward[close] - reward[own] + gamma * (apart @ found.values)

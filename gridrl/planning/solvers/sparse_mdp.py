@@ -26,7 +26,6 @@ class SparseMDP:
         state, action: whose row it is. `stop` is said to be the last state's.
         first: where each state's rows begin, and where the last state's end.
         row_of: `(states, actions)`, with `stop` for an illegal action.
-        finest: the smallest amount, other than 0, that an outcome adds to the expected reward.
     """
 
     def __init__(self, model: Model) -> None:
@@ -34,32 +33,38 @@ class SparseMDP:
         self.start, self.deterministic = model.start, width == 1
         pairs = np.flatnonzero(model.legal)
         self.stop, rows = len(pairs), len(pairs) + 1
-        self.state, self.action = np.divmod(np.append(pairs, pairs[-1]).astype(np.int32), np.int32(self.actions))
-        self.first = np.searchsorted(pairs, np.arange(self.states + 1) * self.actions).astype(np.int32)
+        padded = np.append(pairs, pairs[-1]).astype(np.int32)
+        self.state = padded // np.int32(self.actions)
+        self.action = padded - self.state * np.int32(self.actions)
+        self.first = np.append(0, np.bincount(self.state[:-1]).cumsum()).astype(np.int32)
         self._row_counts = np.diff(self.first[:-1], append=rows)
         self.row_of = np.full(model.legal.shape, self.stop, np.int32)
         self.row_of[model.legal] = np.arange(self.stop)
 
-        outcomes = np.flatnonzero(model.possible)
-        row = self.row_of.ravel()[outcomes // width].astype(np.intp)
-        kept = slice(None) if len(outcomes) == model.successor.size else outcomes
-        successor, ends = model.successor.ravel()[kept], model.terminal.ravel()[kept]
-
-        def total(amounts: Any) -> Any:
-            return np.bincount(row, amounts, rows)
-
-        chance = model.probability.ravel()[kept]
-        chance = chance / total(chance)[row]
-        paid = chance * model.reward.ravel()[kept]
-        amount = np.abs(paid)
-        self.size, self.ending = total(amount), total(chance * ends)
-        self.reward = _cancelled(total(paid), self.size)
-        self.ending[self.stop] = 1.0
-        self.smallest_reward = np.full(rows, np.inf)
-        np.minimum.at(self.smallest_reward, row, np.where(amount > 0, amount, np.inf))
-        begins = np.append(0, np.bincount(row[~ends], minlength=rows).cumsum()).astype(np.int32)
-        self.moves = sparse.csr_array((chance[~ends], successor[~ends], begins), shape=(rows, self.states))
+        self._pairs = slice(None) if len(pairs) == model.legal.size else pairs
+        self._outcomes = model.probability, model.reward
+        chance, reward, successor, ends = map(self._of_rows, (*self._outcomes, model.successor, model.terminal))
+        paid, self.size, self.ending = np.zeros((3, rows))
+        going_on = np.abs(reward, dtype=float, order="C")  # one large array serves twice, as fresh memory is slow
+        totals = np.einsum("ro->r", chance)
+        for expected, amounts in ((paid, reward), (self.size, going_on), *[(self.ending, ends)] * bool(ends.any())):
+            expected[:-1] = np.einsum("ro,ro->r", chance, amounts) / totals
+        self.reward, self.ending[self.stop] = _cancelled(paid, self.size), 1.0
+        np.divide(chance, totals[:, None], out=going_on)
+        going_on[ends] = 0
+        begins = np.minimum(np.arange(rows + 1, dtype=np.int32), np.int32(self.stop)) * np.int32(width)
+        self.moves = sparse.csr_array((going_on.ravel(), successor.flatten(), begins), shape=(rows, self.states))
+        self.moves.eliminate_zeros()
         self.moves.sum_duplicates()
+
+    def _of_rows(self, by_outcome: NDArray[Any]) -> NDArray[Any]:
+        return by_outcome.reshape(self.states * self.actions, -1)[self._pairs]
+
+    @cached_property
+    def smallest_reward(self) -> Floats:
+        """The smallest amount, other than 0, that an outcome adds to the row's expected reward."""
+        amounts = np.abs(np.multiply(*map(self._of_rows, self._outcomes)))
+        return np.append(amounts.min(axis=1, initial=np.inf, where=amounts > 0), np.inf)
 
     @cached_property
     def legal(self) -> Mask:
@@ -132,6 +137,8 @@ class SparseMDP:
 
     def best(self, scores: Floats) -> Rows:
         """Each state's first row with its highest score."""
+        if self.stop == self.row_of.size:
+            return self.first[:-1] + scores[:-1].reshape(self.row_of.shape).argmax(axis=1).astype(np.int32)
         rows = np.flatnonzero(scores == self.by_row(self.highest(scores)))
         return rows[rows.searchsorted(self.first[:-1])].astype(np.int32)
 
