@@ -42,6 +42,7 @@ ENTRIES = {
     "FrozenLake-v1": Entry("FrozenLake", "lake", 100, 0.7, arguments={"map_name": "4x4"}),
     "FrozenLake8x8-v1": Entry("FrozenLake", "lake8x8", 200, 0.85, arguments={"map_name": "8x8"}),
     "CliffWalking-v1": Entry("CliffWalking", "cliff"),
+    "Blackjack-v1": Entry("Blackjack", "blackjack"),
     "CartPole-v0": Entry("CartPole", None, 200, 195.0),
     "CartPole-v1": Entry("CartPole", "cartpole", 500, 475.0),
     "MountainCar-v0": Entry("MountainCar", "mountaincar", 200, -110.0),

@@ -39,7 +39,7 @@ def pygame(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*CartPole-v0 is out of date")
-@pytest.mark.parametrize("name", [name for name, entry in ENTRIES.items() if entry.ported])
+@pytest.mark.parametrize("name", [name for name, entry in ENTRIES.items() if entry.ported and "Blackjack" not in name])
 def test_a_ports_frames_are_gymnasiums(name, pygame):
     for mode in set(gym.make(name).metadata["render_modes"]) - {"human"}:
         ours, theirs = (gym.make(each, render_mode=mode).unwrapped for each in (f"gridrl/{name}", name))

@@ -112,6 +112,34 @@ def test_blackjack_starts_as_gymnasiums_does(monkeypatch):
     assert ours == pytest.approx(dealt)
 
 
+def test_blackjacks_environments_show_and_pay_what_gymnasiums_do():
+    world = gridrl.Blackjack()
+    best = gridrl.solve(world)
+
+    def play(envs, rounds):
+        seen, paid = envs.reset(seed=0)[0], []
+        for _ in range(rounds):
+            assert envs.observation_space.contains(seen)
+            seen, reward, ended, _, _ = envs.step(best.policy[np.ravel_multi_index(seen, (32, 11, 2))])
+            paid += reward[ended].tolist()
+        return np.mean(paid), stats.sem(paid)
+
+    for envs, rounds in (gym.make_vec("gridrl/Blackjack-v1", 500), 2000), (gym.make_vec("Blackjack-v1", 4), 1500):
+        mean, error = play(envs, rounds)
+        assert mean == pytest.approx(best.start_value, abs=4 * error)
+
+
+def test_blackjacks_frames_are_gymnasiums(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    ours, theirs = (gym.make(f"{who}Blackjack-v1", render_mode="rgb_array").unwrapped for who in ("gridrl/", ""))
+    for seed in range(20):
+        ours.reset(seed=seed)
+        ours.state = ours.world.state_of(theirs.reset(seed=seed)[0])
+        theirs.dealer_top_card_suit = "S"
+        theirs.dealer_top_card_value_str = theirs.dealer_top_card_value_str.replace("J", "K").replace("Q", "K")
+        np.testing.assert_array_equal(ours.render(), theirs.render())
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

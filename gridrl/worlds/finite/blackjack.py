@@ -5,12 +5,18 @@ from collections import defaultdict
 from functools import cache
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from gridrl.checks import one_of
+from gridrl.drawing.painter import Painter
+from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.worlds.observers import Observations, by_state
+from gridrl.worlds.port_painter import PortPainter
 
 Hand = tuple[int, int]  # its sum, and 1 if an ace in it counts as 11
 
@@ -41,6 +47,8 @@ class Blackjack(FiniteWorld):
     """
 
     gymnasium_id = "Blackjack-v1"
+    render_modes = ("human", "rgb_array")
+    has_map = True
 
     def __init__(self, natural: bool = False, sab: bool = True) -> None:
         rules = {"natural": one_of("natural", natural, (False, True)), "sab": one_of("sab", sab, (False, True))}
@@ -54,6 +62,24 @@ class Blackjack(FiniteWorld):
     @property
     def observation_space(self) -> spaces.Space[Any]:
         return spaces.Tuple(map(spaces.Discrete, _SHAPE))
+
+    def observations(self) -> Observations:
+        return tuple(by_state(np.array(part, np.int64)) for part in zip(*_SEEN * 2, strict=True))
+
+    def painter(self) -> Painter:
+        return PortPainter(gym.make(self.gymnasium_id).unwrapped, _pose)
+
+    def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+        values, actions = (each[: len(_SEEN)].reshape(_SHAPE)[4:22, 1:, 0] for each in (values, actions))
+        names = "dealer's card", "player's sum, with no ace as 11"
+        return ValueMap(values, actions, None, actions < -1, np.arange(0.5, 11), np.arange(3.5, 22), axis_names=names)
+
+
+def _pose(original: Any, state: Any, last_action: float | None) -> None:
+    """A state has no suits or court cards, and only the hand's sum is drawn."""
+    total, shown, ace = _SEEN[int(state) % len(_SEEN)]
+    original.player, original.dealer = [1, total - 11] if ace else [total], [shown]
+    original.dealer_top_card_suit, original.dealer_top_card_value_str = "S", {1: "A", 10: "K"}.get(shown, str(shown))
 
 
 @cache
