@@ -235,7 +235,7 @@ def test_runs_that_loop_are_never_left_out_of_a_mean_unseen():
     assert next(result.rows("settings"))["greedy"] == -np.inf
     assert not np.isfinite(result.difference(*result, "gap").mean)
     notes = [text.get_text() for text in result.plot_sensitivity("alpha").axes[0].texts]
-    assert f"without -inf in {looping} of 40" in notes
+    assert f"{looping / 0.4:.2g}%" in notes
 
 
 def test_the_cliff_separates_the_rules():

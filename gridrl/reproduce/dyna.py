@@ -92,7 +92,7 @@ def _last_lengths(history: History) -> Floats:
 def sweeping(trial: Trial) -> Iterator[Finding]:
     """Example 8.4, on the Dyna maze at finer and finer resolutions. The book reports a factor of 5 to 10."""
     agents = {"Dyna-Q": DynaQ(0.5, planning=5), "prioritised sweeping": PrioritisedSweeping(planning=5)}
-    lines: dict[str, list[tuple[float | str, float, float, str]]] = {label: [] for label in agents}
+    lines: dict[str, list[tuple[float | str, float, float, float]]] = {label: [] for label in agents}
     for scale in (1, 2, 3, 4):
         world = maze_world(_MAZE, scale)
         cells = sum(len(row) - row.count("#") for row in _MAZE) * scale**2
@@ -100,7 +100,7 @@ def sweeping(trial: Trial) -> Iterator[Finding]:
             _updates_to_solve(trial, world, agent, runs=max(50, 400 // scale**2)) for agent in agents.values()
         ]
         for line, updates in zip(lines.values(), needed, strict=True):
-            line.append((cells, float(np.median(updates)), np.nan, ""))
+            line.append((cells, float(np.median(updates)), np.nan, 0))
         yield typical(f"sweeping: times fewer updates, {cells} cells", ">=", 5, dyna / np.median(prioritised))
     if trial.figures is not None:
         from gridrl.view.charts import plots

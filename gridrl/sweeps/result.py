@@ -188,8 +188,9 @@ class SweepResult(Mapping[str, SettingResult]):
         lines: dict[str, list[plots.Point]] = {}
         for setting in self.values():
             others = ", ".join(text for name, text in setting.words.items() if name != parameter)
-            estimate = setting.estimate(of, confidence)
-            lines.setdefault(others, []).append((setting.parameters[parameter], *estimate.finite, estimate.exceptions))
+            figures = setting.by_run(of)
+            point = *Estimate.of(figures, confidence).finite, float(np.mean(~np.isfinite(figures)))
+            lines.setdefault(others, []).append((setting.parameters[parameter], *point))
         optimum = self.optimum if of == "greedy" and np.isfinite(self.optimum or 0) else None
         return plots.sensitivity(lines, parameter, heading(of, *self._worlds), path, title=self._where, optimum=optimum)
 

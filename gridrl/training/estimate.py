@@ -24,7 +24,7 @@ class Estimate(_MeanAndMargin):
         -13 ± 0
     """
 
-    exceptions = ""  # such as "inf in 4 of 10"
+    _exceptions = ""  # such as "inf in 4 of 10"
     _rest: "Estimate | None" = None
 
     @classmethod
@@ -38,7 +38,10 @@ class Estimate(_MeanAndMargin):
         whole = cls(sum(others.tolist()), np.nan)
         if len(finite):
             kinds = " or ".join(str(cls(kind, np.nan)) for kind in np.unique(others))
-            whole.exceptions, whole._rest = f"{kinds} in {len(others):,} of {len(values):,}", cls.of(finite, confidence)
+            whole._exceptions, whole._rest = (
+                f"{kinds} in {len(others):,} of {len(values):,}",
+                cls.of(finite, confidence),
+            )
         return whole
 
     @property
@@ -51,8 +54,8 @@ class Estimate(_MeanAndMargin):
         return self.mean - self.margin, self.mean + self.margin
 
     def __str__(self) -> str:
-        if self.exceptions:
-            return f"{self.exceptions}, else {self.finite}"
+        if self._exceptions:
+            return f"{self._exceptions}, else {self.finite}"
         if np.isnan(self.mean):
             return "none"
         return _figure(self.mean, 4) + ("" if np.isnan(self.margin) else f" ± {_figure(self.margin, 2)}")

@@ -27,8 +27,8 @@ from gridrl.view.routes.partitions import draw_partitions
 from gridrl.view.routes.place_names import write_names
 from gridrl.worlds.world import World
 
-# A parameter's value, the mean there, its margin, and a note on any runs that the mean leaves out.
-Point = tuple[float | str, float, float, str]
+# A parameter's value, the mean there, its margin, and the share of runs that the mean leaves out.
+Point = tuple[float | str, float, float, float]
 
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 
@@ -72,7 +72,7 @@ def panels(
     stacked: Sequence[Sequence[Curve]], path: FilePath | None = None, *, title: str = "", confidence: float = 0.95
 ) -> Figure:
     """Several measures of the same runs, one above another."""
-    figure = _new((_SIZE[0], _height(len(stacked))), path)
+    figure = new_figure((_SIZE[0], _height(len(stacked))), path)
     draw_panels(figure, figure.add_gridspec()[0], stacked, title, confidence)
     return written(figure, path)
 
@@ -87,21 +87,22 @@ def sensitivity(
     optimum: float | None = None,
 ) -> Figure:
     """Labelled lines of means with error bars. Values that span a factor of 20 get a logarithmic axis."""
-    figure = _new(_SIZE, path)
+    figure = new_figure(_SIZE, path)
     axes = figure.add_subplot()
     ticks: list[Any] = list(dict.fromkeys(point[0] for points in lines.values() for point in points))
     numeric = not any(isinstance(tick, str) for tick in ticks)
     place = {tick: tick if numeric else number for number, tick in enumerate(ticks)}
     handles: list[Any] = []
     for number, points in enumerate(lines.values()):
-        x, mean, margin = np.array(sorted((place[value], *rest) for value, *rest, _ in points)).T
+        x, mean, margin, left_out = np.array(sorted((place[value], *rest) for value, *rest in points)).T
         style = line_style(number)
         style["linestyle"] = style["linestyle"] if numeric else "none"
         aside = 0 if numeric else 0.4 * ((number + 0.5) / len(lines) - 0.5)
         handles.append(axes.errorbar(x + aside, mean, margin, marker="o", markersize=4.5, capsize=3, **style))
-        for value, height, _, note in filter(lambda point: point[3], points):
-            beside: dict[str, Any] = {"xytext": (5, 5), "textcoords": "offset points", "color": style["color"]}
-            axes.annotate(f"without {note}", (place[value] + aside, height), fontsize=7, **beside)
+        for some in np.flatnonzero(left_out % 1):
+            beside: dict[str, Any] = {"xytext": (4, 4), "textcoords": "offset points", "color": style["color"]}
+            axes.annotate(f"{left_out[some] * 100:.2g}%", (x[some] + aside, mean[some]), fontsize=7.5, **beside)
+            axes.set_title("%: runs with no finite figure, left out", loc="right", fontsize=8.5, color="#666666")
         for off in np.flatnonzero(np.isinf(mean)):  # every run loops, so the point is off the chart
             edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "color": style["color"]}
             axes.plot(x[off] + aside, int(mean[off] > 0), "^" if mean[off] > 0 else "v", **edge)
@@ -132,7 +133,7 @@ def values(
     check_has_map(world, binning)
     laid_out = value_map(world, q, binning)
     width, height = _map_size(laid_out, 7.0, 5.5)
-    figure = _new((max(width + 1.6, 5), height + 1.0), path)
+    figure = new_figure((max(width + 1.6, 5), height + 1.0), path)
     _draw_values(figure.add_subplot(), laid_out, title or world.name, width)
     return written(figure, path)
 
@@ -144,15 +145,15 @@ def training(
     title, tall = " on ".join(filter(None, (lines[0].label, world.name))), _height(len(lines))
     laid_out = value_map(world, q, binning) if has_map(world, binning) else None
     if laid_out is None:
-        figure = _new((_SIZE[0], tall), path)
+        figure = new_figure((_SIZE[0], tall), path)
         places = figure.add_gridspec()
     else:
         width, height = _map_size(laid_out, 7.0, min(tall - 0.8, 4.6))
         if width > 1.8 * height:
-            figure = _new((8.4, height + tall), path)
+            figure = new_figure((8.4, height + tall), path)
             places = figure.add_gridspec(2, 1, height_ratios=[tall - 1.6, max(height, 0.6)])
         else:
-            figure = _new((max(width, 2) + 7.0, tall), path)
+            figure = new_figure((max(width, 2) + 7.0, tall), path)
             places = figure.add_gridspec(1, 2, width_ratios=[4.8, max(width, 2)])
     draw_panels(figure, places[0], [[line] for line in lines], title, 0.95, legend=False)
     if laid_out is not None:
@@ -234,7 +235,7 @@ def _map_size(laid_out: ValueMap, widest: float, tallest: float) -> tuple[float,
     return width, width / ratio
 
 
-def _new(size: tuple[float, float], path: FilePath | None) -> Figure:
+def new_figure(size: tuple[float, float], path: FilePath | None = None) -> Figure:
     if path is not None:
         check_path(path)
     return _Figure(size, _DOTS_PER_INCH, layout="constrained")
