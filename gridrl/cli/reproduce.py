@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from gridrl.reproduce.finding import Finding
 
 _NAMES = (
-    "warehouse, rooms, truck, cliff, windy, bias, walk, dyna, blocking, shortcut, sweeping, tiles, "
-    "taxi, lake, cartpole, mountaincar, pendulum, explorers"
+    "warehouse, rooms, truck, testbed, ucb, rental, gambler, cliff, windy, bias, walk, dyna, blocking, shortcut, "
+    "sweeping, tiles, taxi, lake, cartpole, mountaincar, pendulum, explorers"
 )
 
 

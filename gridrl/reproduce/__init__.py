@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
-from gridrl.reproduce import dyna, gymnasium_worlds, prediction, routes, textbook
+from gridrl.reproduce import bandits, dyna, dynamic_programming, gymnasium_worlds, prediction, routes, textbook
 from gridrl.reproduce.finding import Finding, Trial
 
 EXPERIMENTS: dict[str, Callable[[Trial], Iterator[Finding]]] = {
     "warehouse": routes.warehouse,
     "rooms": routes.rooms,
     "truck": routes.truck,
+    "testbed": bandits.testbed,
+    "ucb": bandits.upper_confidence_bounds,
+    "rental": dynamic_programming.car_rental,
+    "gambler": dynamic_programming.gambler,
     "cliff": textbook.cliff,
     "windy": textbook.windy,
     "bias": textbook.maximisation_bias,
