@@ -45,13 +45,13 @@ from .maps.read.scenario import load_scenario as load_scenario
 from .planning.evaluate import Evaluation as Evaluation
 from .planning.evaluate import evaluate as evaluate
 from .planning.routes import Route as Route
-from .planning.solve import Solution as Solution
-from .planning.solve import solve as solve
 from .routing.goals import GoalResult as GoalResult
 from .routing.goals import learn_goals as learn_goals
 from .routing.tours import Tour as Tour
 from .routing.tours import learn_tour as learn_tour
 from .routing.tours import learn_tours as learn_tours
+from .solving import Solution as Solution
+from .solving import solve as solve
 from .sweeps.result import SweepResult as SweepResult
 from .sweeps.sweep import sweep as sweep
 from .training.results.result import Result as Result

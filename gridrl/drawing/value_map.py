@@ -1,6 +1,7 @@
 """A value and an arrow for each cell of a map, ready to be plotted."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,3 +25,4 @@ class ValueMap:
     marks: dict[str, Mask] = field(default_factory=dict)  # "start", "goal" and "stop"
     axis_names: tuple[str, str] | None = None  # None for a plan
     layout: Layout | None = None  # for its names and partitions
+    ticks: list[list[Any]] | None = None  # what the rows and the columns stand for, in a table of pairs

@@ -6,8 +6,8 @@ import numpy as np
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.methods import DynaQ, PrioritisedSweeping
-from gridrl.planning.solve import solve
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, on_average, typical
+from gridrl.solving import solve
 from gridrl.training.curves import Curve, Floats, History
 from gridrl.worlds.finite.world import FiniteWorld
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import factorial
 
-from gridrl.planning.solve import solve
 from gridrl.reproduce.finding import Finding, Trial, every
+from gridrl.solving import solve
 from gridrl.worlds.finite.world import FiniteWorld
 
 MOST_CARS, MOST_MOVED, RENT, COST_OF_A_MOVE = 20, 5, 10, 2

@@ -9,7 +9,7 @@ import pytest
 
 import gridrl
 from gridrl import FiniteWorld
-from gridrl.view.charts.value_map import has_map
+from gridrl.worlds.finite.labelled_cells import labelled_cells
 
 
 def blown(cell, move):
@@ -124,5 +124,5 @@ def test_pairs_are_drawn_as_a_map_only_if_they_are_cells():
         return (min(max(stock + order - 1, 0), 5), min(day + 1, 6)), -order, day == 6
 
     cells, moves = itertools.product(range(7), range(10)), [(-1, 0), (0, 1), (1, 0), (0, -1)]
-    assert has_map(FiniteWorld.from_function(cells, moves, blown, (3, 0)), None)
-    assert not has_map(FiniteWorld.from_function(itertools.product(range(6), range(7)), 3, restock, (0, 0)), None)
+    assert labelled_cells(FiniteWorld.from_function(cells, moves, blown, (3, 0))) is not None
+    assert labelled_cells(FiniteWorld.from_function(itertools.product(range(6), range(7)), 3, restock, (0, 0))) is None

@@ -13,7 +13,7 @@ from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.planning.evaluate import evaluate
 from gridrl.planning.judge import Judge
-from gridrl.planning.solve import solve
+from gridrl.solving import solve
 from gridrl.training.curves import Floats
 from gridrl.training.results.policy import distinct, played_choices
 from gridrl.training.results.rerun import Measure, Tables

@@ -21,10 +21,12 @@ from gridrl.errors import GridrlError
 from gridrl.files import FilePath, check_writable, replacing
 from gridrl.maps.layout import Layout
 from gridrl.view.charts.curve_panels import Curve, draw_panels
+from gridrl.view.charts.policy_panels import draw_by_state, draw_pair_policy, draw_pair_values
 from gridrl.view.charts.style import INK, LONGEST_LABEL, add_legend, dress, line_style, plain
 from gridrl.view.charts.value_map import ValueMap, has_map, value_map
 from gridrl.view.routes.partitions import draw_partitions
 from gridrl.view.routes.place_names import write_names
+from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 # A parameter's value, the mean there, its margin, and the share of runs that the mean leaves out.
@@ -132,9 +134,22 @@ def values(
     """A heat map of one table's values, with arrows for its greedy policy."""
     check_has_map(world, binning)
     laid_out = value_map(world, q, binning)
+    if laid_out.ticks:
+        figure = new_figure((11.0, _SIZE[1]), path)
+        left, right = figure.subplots(1, 2)
+        draw_pair_policy(left, laid_out, title or world.name)
+        draw_pair_values(right, laid_out, "")
+        return written(figure, path)
     width, height = _map_size(laid_out, 7.0, 5.5)
     figure = new_figure((max(width + 1.6, 5), height + 1.0), path)
     _draw_values(figure.add_subplot(), laid_out, title or world.name, width)
+    return written(figure, path)
+
+
+def values_by_state(world: FiniteWorld, q: NDArray[Any], path: FilePath | None = None, *, title: str = "") -> Figure:
+    """One table's values and greedy policy, for a world with no map."""
+    figure = new_figure(_SIZE, path)
+    draw_by_state(figure.add_subplot(), world, q.max(axis=1), q.argmax(axis=1), title or world.name)
     return written(figure, path)
 
 
@@ -156,7 +171,11 @@ def training(
             figure = new_figure((max(width, 2) + 7.0, tall), path)
             places = figure.add_gridspec(1, 2, width_ratios=[4.8, max(width, 2)])
     draw_panels(figure, places[0], [[line] for line in lines], title, 0.95, legend=False)
-    if laid_out is not None:
+    if laid_out is not None and laid_out.ticks:
+        acts = (laid_out.actions >= 0).any()
+        draw, name = (draw_pair_policy, "Policy") if acts else (draw_pair_values, "Values")
+        draw(figure.add_subplot(places[1]), laid_out, name)
+    elif laid_out is not None:
         acts = (laid_out.actions >= 0).any()
         _draw_values(figure.add_subplot(places[1]), laid_out, "Values" + " and greedy policy" * bool(acts), width)
     return written(figure, path)
@@ -230,7 +249,7 @@ def _draw_policy(axes: Axes, laid_out: ValueMap, shade_of: Any) -> None:
 
 def _map_size(laid_out: ValueMap, widest: float, tallest: float) -> tuple[float, float]:
     rows, columns = laid_out.values.shape
-    ratio = 1.25 if laid_out.axis_names else float(np.clip(columns / rows, 1 / 12, 12))
+    ratio = 1.25 if laid_out.axis_names or laid_out.ticks else float(np.clip(columns / rows, 1 / 12, 12))
     width = min(widest, tallest * ratio)
     return width, width / ratio
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, Mask, ValueMap
 from gridrl.maps.layout import Cell, Layout
 from gridrl.worlds.finite import graph_painter
-from gridrl.worlds.finite.labelled_cells import labelled_cells
+from gridrl.worlds.finite.labelled_cells import labelled_cells, labelled_pairs
 
 if TYPE_CHECKING:
     from gridrl.worlds.finite.world import FiniteWorld
@@ -52,11 +53,21 @@ def _endings(world: "FiniteWorld") -> tuple[list[int], list[int]]:
 def labelled_value_map(world: "FiniteWorld", values: Floats, actions: NDArray[np.intp]) -> ValueMap:
     """Nothing says what a user's actions mean, so an arrow shows where one most likely leads."""
     model, states, cells = world.model, np.arange(world.model.states), labelled_cells(world)
-    assert cells is not None
+    if cells is None:
+        return _pair_map(world, values, actions)
     leads_to = model.successor[states, actions, model.probability[states, actions].argmax(axis=1)]
     blocked, goal = np.zeros((2, len(states)), bool)
     goal[model.successor[model.possible & model.terminal & model.reachable[:, None, None]]] = True
     return value_map(world, values, actions, cells, cells[leads_to] - cells, blocked, goal & ~model.reachable)
+
+
+def _pair_map(world: "FiniteWorld", values: Floats, actions: NDArray[np.intp]) -> ValueMap:
+    pairs, nowhere = labelled_pairs(world), np.zeros(world.model.states, bool)
+    assert pairs is not None
+    places, headings = pairs
+    laid_out = value_map(world, values, actions, places, places, nowhere, nowhere)
+    names: Any = getattr(world.place_of(0), "_fields", ())[::-1]  # a named tuple's
+    return replace(laid_out, arrows=None, ticks=headings, axis_names=names or None)
 
 
 def value_map(

@@ -18,7 +18,7 @@ from gridrl.errors import GridrlError
 from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
 from gridrl.worlds.finite import arrays
-from gridrl.worlds.finite.labelled_cells import labelled_cells
+from gridrl.worlds.finite.labelled_cells import labelled_pairs
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.finite.reading import (
     has_length,
@@ -340,7 +340,7 @@ class FiniteWorld(World):
 
     @property
     def has_map(self) -> bool:
-        return labelled_cells(self) is not None
+        return labelled_pairs(self) is not None
 
     def painter(self) -> Painter:
         from gridrl.worlds.finite import pictures

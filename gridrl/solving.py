@@ -1,15 +1,16 @@
-"""Exact values and optimal actions."""
+"""`solve`: the planner's exact values and optimal actions, as users get them."""
 
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.checks import one_of, real_number, whole_number
 from gridrl.errors import GridrlError
+from gridrl.files import FilePath
 from gridrl.planning.judge import Judge
 from gridrl.planning.routes import Route
 from gridrl.planning.scoring import scorer_of
@@ -18,6 +19,9 @@ from gridrl.planning.solvers.finite_horizon import optimise_within, policy_by_st
 from gridrl.planning.solvers.policy_iteration import MOST_ITERATIONS, POSITIVE_CYCLE, Optimum, optimise
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import NO_LIMIT
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +83,20 @@ class Solution:
         if self.horizon is None:
             raise GridrlError("with no horizon the best action is the same at every step, so use policy")
         return policy_by_step(self._optimum.mdp, self.gamma, self.horizon)
+
+    def plot(self, path: FilePath | None = None) -> "Figure":
+        """The optimal values and policy: on the world's map, over its pairs of labels, or else state by state.
+
+        Args:
+            path: a file to write the figure to.
+        """
+        from gridrl.view.charts import plots
+
+        if not self.converged:
+            raise GridrlError(f"there is nothing to plot: {self.reason}")
+        title = f"{self.world.name}: optimal policy and {'values' if self.gain is None else 'bias'}"
+        draw = plots.values if self.world.has_map else plots.values_by_state
+        return draw(self.world, self._table, path=path, title=title)
 
     @cached_property
     def _judge(self) -> Judge:
