@@ -1,5 +1,6 @@
 """From the train command's words to an agent, a sweep's grid, and bins or tiles."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from gridrl.checks import one_of
 from gridrl.errors import GridrlError
 from gridrl.loading import load
 from gridrl.training.results.result import Result
-from gridrl.training.setup.defaults import defaults_for
-from gridrl.training.setup.setup import complete, fit_bins
+from gridrl.training.setup.defaults import agent_for, defaults_for
+from gridrl.training.setup.setup import fit_bins
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
@@ -62,7 +63,8 @@ class AgentReader:
         device: str = "cpu",
         bins: Discretiser | None = None,
     ) -> None:
-        self._world, self._default = world, complete(None, world, device, fit_bins(world, bins), episodes is not None)
+        binned = fit_bins(world, bins) is not None
+        self._world, self._choose = world, partial(agent_for, world, device, episodes is not None, binned)
         self._q_learning = (usual := defaults_for(world)).agent
         self._length = {"episodes": episodes} if episodes is not None else {"steps": steps or usual.steps}
 
@@ -95,29 +97,15 @@ class AgentReader:
 
     def _agent(self, changes: dict[str, Any], grid: dict[str, list[Any]]) -> Agent:
         named, rule = [*changes, *grid], changes.pop("rule", None)
-        if rule is None and "rule" not in grid and isinstance(changes.get("explore"), Follow):
-            rule = methods.Sarsa  # Q-learning would not learn the policy's own values
-        rules = grid.get("rule") or [rule or type(self._default)]
-        if rule is None and "rule" not in grid and any(name not in self._default.settings() for name in named):
-            rules = [rule := type(self._q_learning)]  # its settings ask for it
+        # The method alone, with the other settings named and not yet set, so that a wrong one gets a flag's error.
+        explore = {name: changes[name] for name in changes.keys() & {"explore"}}
+        rules = grid.get("rule") or [rule or type(self._choose(settings=explore, swept=dict.fromkeys(named, ())))]
         for name in named:
             if name in _OWN and any(name not in each().settings() for each in rules):
                 raise GridrlError(f"{_flag(name)} is a setting of --rule {' or '.join(_OWN[name])}")
         if "traces" in named and "lam" not in named:
             raise GridrlError("there are no traces without --lam")
-        agent = self._default if rule is None else self._default.with_rule(rule)
-        if "rule" in grid and changes:  # every rule starts from Q-learning's settings, and not all have a step size
-            agent = self._q_learning.with_rule(min(rules, key=lambda each: each.counts_outcomes))
-        if rule is methods.MonteCarlo:  # whole returns must be averaged, and optimism can't lead an episode to its end
-            agent = agent.replace(alpha=rule().alpha, explore=rule().explore, exploring_starts=self._world.finite)
-        if agent.replace(explore=changes.get("explore", agent.explore)).predicts:
-            agent = agent.replace(gamma=None, initial=0.0, exploring_starts=False)
-            agent = agent if rule is methods.MonteCarlo else agent.replace(alpha=VisitCount(0.7, patience=4))
-        elif agent.alpha == 1 and {"n", "lam"} & {*named}:  # a longer return is a sample, even without chance
-            agent = agent.replace(alpha=0.1)
-            if agent.explore == EpsilonGreedy(0.0):  # and a poor one undoes the optimism that would have explored
-                agent = agent.replace(explore=EpsilonGreedy())
-        return agent.replace(**changes)
+        return self._choose(rule=rule, settings=changes, swept=grid)
 
     def _value(self, name: str, text: str) -> Any:
         if name in _WORDS:

@@ -1,15 +1,18 @@
 """The agent, budget and bins that solve each world with no tuning."""
 
+import dataclasses
 import math
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.defaults import Defaults
 from gridrl.agents.discretiser import Discretiser
-from gridrl.agents.explorers import EpsilonGreedy, LeastTried
-from gridrl.agents.methods import PrioritisedSweeping, QLearning
+from gridrl.agents.explorers import EpsilonGreedy, Follow, LeastTried
+from gridrl.agents.methods import MonteCarlo, PrioritisedSweeping, QLearning, Sarsa
 from gridrl.agents.schedules import Exponential, Linear, VisitCount
 from gridrl.training.setup.encoding import is_discrete
 from gridrl.training.setup.survey import survey_of
@@ -28,27 +31,62 @@ _FIRST_PASSES = 4  # before the first plan
 _PASSES_BEFORE_GIVING_UP = 64  # without chance one is enough, and the rest are time to plan
 
 
-def default_agent(world: World) -> Agent:
-    """The agent that `train` uses when given none. Vary it with `replace` and `with_rule`.
+def default_agent(world: World, rule: type[Agent] | None = None, **settings: Any) -> Agent:
+    """The agent that `train` uses when given none, or that `gridrl train` uses when given this rule and settings.
 
-    Where that is prioritised sweeping, giving it any of Q-learning's settings makes it Q-learning.
+    Where that agent plans, giving it any of Q-learning's settings makes it Q-learning.
 
     Args:
         world: any gridrl world.
+        rule: another rule, such as `gridrl.Sarsa`.
+        settings: as for an agent's `replace`. The rest are the default agent's, except where they would not learn.
 
     Examples:
-        >>> gridrl.default_agent(gridrl.Warehouse()).replace(epsilon=0.1)
+        >>> gridrl.default_agent(gridrl.Warehouse(), epsilon=0.1)
         QLearning(alpha=1.0, gamma=1.0, explore=EpsilonGreedy(epsilon=0.1), initial=100.0, exploring_starts=False)
     """
     [world] = as_batch([world])
-    return agent_for(world)
+    return agent_for(world, rule=rule, settings=settings)
 
 
-def agent_for(world: World, device: str = "cpu", by_episode: bool = False) -> Agent:
-    """A GPU runs only one-step rules. In a finite world sweeping's episodes are single steps, which make no budget."""
-    may_plan = device == "cpu" and world.defaults() is None and not (by_episode and world.finite)
-    planner = _planner_for(world) if may_plan else None
-    return planner or defaults_for(world).agent
+def agent_for(
+    world: World,
+    device: str = "cpu",
+    by_episode: bool = False,
+    binned: bool = False,
+    *,
+    rule: type[Agent] | None = None,
+    settings: Mapping[str, Any] = {},
+    swept: Mapping[str, Sequence[Any]] = {},
+) -> Agent:
+    """The one place where a default agent is chosen. `swept` is the grid of a sweep that will vary it.
+
+    A GPU runs only one-step rules. In a finite world a planner's episodes are single steps, which make no budget.
+    """
+    may_plan = device == "cpu" and not binned and not (by_episode and world.finite) and world.defaults() is None
+    agent = (_planner_for(world) if may_plan else None) or defaults_for(world).agent
+    if rule is None and not settings and not swept:
+        return agent
+    named, q_learning = {*settings, *swept}, defaults_for(world).agent
+    if "rule" in swept:
+        if settings:  # every rule starts from Q-learning's settings, and not all have a step size
+            agent = q_learning.with_rule(min(swept["rule"], key=lambda each: each.counts_outcomes))
+    elif rule is None and isinstance(settings.get("explore"), Follow):
+        agent = agent.with_rule(Sarsa)  # Q-learning would not learn the policy's own values
+    elif rule is not None:
+        agent = agent.with_rule(rule)
+    elif not named <= agent.settings().keys():
+        agent = q_learning
+    if rule is MonteCarlo:  # whole returns must be averaged, and optimism can't lead an episode to its end
+        agent = agent.replace(alpha=rule().alpha, explore=rule().explore, exploring_starts=world.finite)
+    if dataclasses.replace(agent, explore=settings.get("explore", agent.explore)).predicts:
+        agent = agent.replace(gamma=None, initial=0.0, exploring_starts=False)
+        agent = agent if rule is MonteCarlo else agent.replace(alpha=VisitCount(0.7, patience=4))
+    elif agent.alpha == 1 and {"n", "lam"} & named:  # a longer return is a sample, even without chance
+        agent = agent.replace(alpha=0.1)
+        if agent.explore == EpsilonGreedy(0.0):  # and a poor one undoes the optimism that would have explored
+            agent = agent.replace(explore=EpsilonGreedy())
+    return agent.replace(**settings)
 
 
 def defaults_for(world: World) -> Defaults:

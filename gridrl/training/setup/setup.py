@@ -179,7 +179,7 @@ def complete(
 ) -> Agent:
     """The agent, with the world's defaults for whatever it leaves open, if the two make sense together."""
     if agent is None:
-        agent = agent_for(world, device, by_episode) if binning is None else defaults_for(world).agent
+        agent = agent_for(world, device, by_episode, binning is not None)
     if not isinstance(agent, Agent) or type(agent) is Agent:
         raise GridrlError(f"expected an agent such as gridrl.QLearning(), not {agent!r}")
     if agent.exploring_starts and not world.finite:
