@@ -20,7 +20,7 @@ from gridrl.maps.grids import Cell as Cell
 from gridrl.maps.grids import as_codes, as_sides, on_both_sides
 from gridrl.maps.grids import as_costs as as_costs
 from gridrl.maps.grids import check_size as check_size
-from gridrl.maps.places.faces import cells_around, cells_beside
+from gridrl.maps.places.faces import cells_around, stopping_cells
 from gridrl.maps.places.names import Places
 from gridrl.maps.record import LayoutRecord
 from gridrl.maps.room import clearance, obstruction
@@ -42,7 +42,7 @@ class Layout(LayoutRecord):
         goal: the same, for the goal.
         starts: for a plan that marks several starts. `start` is then the first.
         goals: the same, for goals.
-        places: names for cells. A name on a wall, such as a rack, means the nearest free cell beside it.
+        places: names for cells. A name on a wall, such as a rack, means a free cell that touches one of its sides.
         labels: where pictures write each name. By default at the cell given in `places`.
         costs: a `(rows, columns)` array: what entering each cell costs, for each unit of length. By default 1.
         scale: a cell's side in metres.
@@ -95,11 +95,13 @@ class Layout(LayoutRecord):
             self.costs = as_costs(costs, self.shape)
         if places is not None:
             self._anchors = self._named("places", places)
-            self.places = Places({name: cells[0] for name, cells in cells_beside(self.walls, self._anchors).items()})
+            stops = stopping_cells(self.walls, self.partitions, self._anchors)
+            faceless = (name for name, cells in stops.items() if not cells)
+            self.places = Places({name: cells[0] for name, cells in stops.items() if cells}, faceless)
             self.labels = self._anchors
         if labels is not None:
             self.labels = Places({**self.labels, **self._named("labels", labels)})
-            if len(self.labels) > len(self.places):
+            if len(self.labels) > len(self._anchors):
                 raise MapError("each name in labels must be in places too")
         self.starts = self._marks("start", start, starts)
         self.goals = self._marks("goal", goal, goals)
@@ -147,14 +149,14 @@ class Layout(LayoutRecord):
     def inflate(self, radius: float) -> "Layout":
         """The layout for a round vehicle: cells whose centres are nearer than `radius` to a wall's edge are closed.
 
-        Places move out to the nearest cell where the vehicle fits. The map's own edge is not a wall.
+        The map's own edge counts as a wall. Places move out to the nearest cell where the vehicle fits.
 
         Args:
             radius: in metres on a map with a scale, and otherwise in cells. It replaces any earlier radius.
 
         Examples:
-            >>> gridrl.parse_map("#....").inflate(1.5).to_text()
-            '##...\\n'
+            >>> gridrl.parse_map("......\\n#.....\\n......").inflate(1.5).to_text().split()
+            ['######', '##...#', '######']
         """
         return self._derived(self.blocked, real_number("the radius", radius, 0))
 
@@ -183,17 +185,19 @@ class Layout(LayoutRecord):
         ]
         return self._derived(tuple(dict.fromkeys([*self.blocked, *blocked])), self.radius)
 
-    def _derived(self, blocked: tuple[Cell | str, ...], radius: float) -> "Layout":
+    def _derived(
+        self, blocked: tuple[Cell | str, ...], radius: float, walls: NDArray[np.bool_] | None = None
+    ) -> "Layout":
         """Marks stay where they are, so that one which is now closed is an error only if it is used."""
         plan, layout = self.plan, copy.copy(self.plan)
         layout._plan, layout.blocked, layout.radius = plan, blocked, radius
         obstacles, in_cells = layout.obstacles, radius / (plan.scale or 1)
-        layout.walls = clearance.too_close(obstacles, in_cells, plan.partitions)
+        layout.walls = clearance.too_close(obstacles, in_cells, plan.partitions) if walls is None else walls
         layout.walls.flags.writeable = False
         places, closed = dict(plan.places), set(blocked)
         reach = math.ceil(min(in_cells, max(plan.shape)) - 0.5)
         covered = {name: plan._anchors[name] for name, cell in places.items() if layout.walls[cell]}
-        for name, sides in cells_beside(plan.walls, covered).items():
+        for name, sides in stopping_cells(plan.walls, plan.partitions, covered).items():
             around = (
                 []
                 if name in closed
@@ -201,7 +205,7 @@ class Layout(LayoutRecord):
             )
             fitting = (cell for cell in around if not layout.walls[cell])
             places[name] = min(fitting, key=functools.partial(math.dist, covered[name]), default=places[name])
-        layout.places = Places(places)
+        layout.places = Places(places, plan.places.faceless)
         return layout
 
     def to_text(self) -> str:
@@ -226,7 +230,11 @@ class Layout(LayoutRecord):
         """The layout that `to_dict` described."""
         try:
             layout = cls(**write.arguments_in(saved))
-            return layout.block(saved["blocked"]).inflate(saved["radius"]) if "plan" in saved else layout
+            if "plan" not in saved:
+                return layout
+            # The saved walls stand, since a table that was learned on them may be saved with them.
+            blocked, radius = layout.block(saved["blocked"]).blocked, real_number("the radius", saved["radius"], 0)
+            return layout._derived(blocked, radius, write.walls_in(saved, layout.shape))
         except (LookupError, TypeError, ValueError) as error:
             cause = f"it has no {error}" if type(error) is KeyError else error
             raise MapError(f"this is not a saved layout: {cause}") from None

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from gridrl.checks import real_number
 from gridrl.errors import MapError
 from gridrl.maps.grids import Cell, check_size
-from gridrl.maps.layout import ALL_EXITS, Layout
+from gridrl.maps.layout import Layout
 from gridrl.maps.places.faces import cells_around
+from gridrl.maps.room.steps import ahead
 from gridrl.maps.source import quoted
 
 _ROUNDING = 1e-4  # in pixels; ROS keeps the resolution in single precision
@@ -69,7 +70,7 @@ def scaled(layout: Layout, coarsening: Coarsening) -> Layout:
         layout.scale = coarsening.size
         return layout
     coarsening.check_shape(*layout.shape)
-    if (layout.exits != ALL_EXITS).any():
+    if any((~layout.walls & ahead(~layout.walls, way) & (layout.exits >> way & 1 == 0)).any() for way in range(4)):
         raise MapError("one-way cells and borders can't be merged into larger cells, so leave out the cell size")
     walls = coarsening.highest(layout.walls)
 
@@ -85,7 +86,7 @@ def scaled(layout: Layout, coarsening: Coarsening) -> Layout:
         starts=[moved(f"start {cell}", cell) for cell in layout.starts],
         goals=[moved(f"goal {cell}", cell) for cell in layout.goals],
         places={name: moved(f"place {quoted(name)}", cell) for name, cell in layout.places.items()},
-        labels={name: coarsening.cell(cell) for name, cell in layout.labels.items()},
+        labels={name: coarsening.cell(cell) for name, cell in layout.labels.items() if name in layout.places},
         costs=None if layout.costs is None else coarsening.highest(layout.costs),
         scale=coarsening.size,
         notes=[*layout.notes, *coarsening.notes(layout.shape)],

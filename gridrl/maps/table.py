@@ -42,6 +42,14 @@ class Box(NamedTuple):
         check_size(bottom - top + 1, right - left + 1)
         return cls(top - 1, bottom, left - 1, right)
 
+    @classmethod
+    def of(cls, cell: Cell) -> "Box":
+        return cls(cell[0], cell[0] + 1, cell[1], cell[1] + 1)
+
+    @property
+    def middle(self) -> Cell:
+        return (self.top + self.bottom - 1) // 2, (self.left + self.right - 1) // 2
+
     @property
     def cells(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
@@ -78,6 +86,7 @@ class Table:
     borders: NDArray[np.uint8] | None = None  # (4, rows, columns): 0, THIN or THICK on each side, as actions run
     covers: list[Cover] = field(default_factory=list)
     hidden: list[tuple[str, Box]] = field(default_factory=list)  # rows and columns, with their names
+    merged: dict[Cell, Box] = field(default_factory=dict)  # by the cell that holds the text
     unsaved: list[Cell] = field(default_factory=list)  # formulas with no true result
 
     @classmethod

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gridrl.errors import MapError
 from gridrl.files import FilePath, replacing
 from gridrl.maps.frame import Frame
+from gridrl.maps.grids import as_sides
 from gridrl.maps.legend.entries import ARROWS, GOAL, START, WALL
 from gridrl.maps.record import LayoutRecord
 from gridrl.maps.source import quoted
@@ -60,7 +61,7 @@ def as_dict(layout: LayoutRecord) -> dict[str, Any]:
         "notes": list(layout.notes),
         "hint": layout.hint,
     }
-    if plan.places:
+    if plan._anchors:
         saved["places"] = {name: list(cell) for name, cell in plan._anchors.items()}
     if plan.labels != plan._anchors:
         saved["labels"] = {name: list(cell) for name, cell in plan.labels.items()}
@@ -93,6 +94,11 @@ def arguments_in(saved: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def walls_in(saved: Mapping[str, Any], shape: tuple[int, int]) -> NDArray[np.bool_]:
+    """The walls after any blocking and inflating."""
+    return as_sides("walls", _undrawn(saved["walls"], _WALL_LETTERS), shape).astype(bool)
+
+
 def _undrawn(rows: list[str], characters: str) -> NDArray[np.uint8]:
     text = "".join(rows)
     if not isinstance(rows, list) or len(set(map(len, rows))) != 1 or not set(text) <= set(characters):
@@ -117,7 +123,7 @@ def save_layout(layout: LayoutRecord, path: FilePath) -> None:
 def _refuse_loss(layout: LayoutRecord, suffix: str) -> None:
     extras: dict[str, object] = {
         "position in metres" if layout.frame else "scale": layout.scale,
-        "places": layout.places,
+        "places": layout.labels,
         "partitions": layout.partitions is not None,
         "costs": layout.costs is not None,
         "closed start or goal": any(layout.walls[cell] for cell in layout.starts + layout.goals),

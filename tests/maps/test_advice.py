@@ -1,6 +1,7 @@
 """Other shapes of file, and errors whose advice is followed to the right plan."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from hypothesis import strategies as st
 from gridrl.cli.options import layout_from
 from gridrl.errors import GridrlError, MapError
 from gridrl.maps.layout import Layout
+from gridrl.maps.legend.entries import Legend
 from gridrl.maps.picks.spots import typed
 from gridrl.maps.read.load import files_of, load_map, parse_map
-from tests.maps.drawing import advice, following_advice, length, refusal_of
+from tests.maps.drawing import advice, following_advice, length, refusal_of, saved, sheet_of
 
 RING = parse_map(".....\n.###.\n.....")
 ROWS = [".....", ".@@@.", "....."]
@@ -146,11 +148,98 @@ def test_bad_costs_in_a_legend(role):
 def test_the_commands_options_read_block_and_inflate_a_map(tmp_path):
     path = written(tmp_path, "x\n" + ".,.,.,.,.,.\n" * 3 + "A1,.,.,.,.,.")
     layout = layout_from(path, legend="wall=A*", cell_range="A2:F5", resolution=2, radius=1.2, block=["0,4:1,5"])
-    assert layout.to_text() == "...###\n...###\n#...##\n##....\n"
-    assert typed("goal", "(0, 1)", layout).cell == (0, 1)
+    assert layout.to_text() == "######\n#..###\n#...##\n######\n"
+    assert typed("goal", "(1, 1)", layout).cell == (1, 1)
     assert typed("goal", "a1", layout).cell == (2, 1)
     for text, cause in (("A2", "nearest names are 'A1'"), ("1,2,3", "takes ROW,COLUMN"), ("0,3", "too tight")):
         with pytest.raises(MapError, match=cause):
             typed("goal", text, layout)
     with pytest.raises(GridrlError, match="--range describes a map"):
         layout_from(None, default=RING, cell_range="A1:B2")
+
+
+@pytest.mark.parametrize(
+    ("cells", "legend"),
+    [
+        (". 2/g 2/g .\n. /g /g .", "cost2=2"),
+        ("DOCK/g . A1/g\n. . A2/g", "free=DOCK"),
+        ("1 1/g 0\n1 1 1", "free=1,wall=0"),
+        (". 2/k T\n. /k .", "cost2=2"),
+        (". AB1 AB2\n. . AB3", "cost2=*3"),
+    ],
+)
+def test_advice_never_overrides_the_users_legend(tmp_path, cells, legend):
+    layout, said = following_advice(saved(sheet_of(cells), tmp_path), legend=legend), Legend(legend)
+    for row, line in enumerate(cells.splitlines()):
+        for column, text in enumerate(word.partition("/")[0] for word in line.split()):
+            if role := said.given.get(said.pattern_for(text) or text.lower()):
+                assert layout.walls[row, column] == (role == "wall")
+                assert role != "cost2" or layout.costs[row, column] == 2
+            elif text[:1] == "A":
+                assert layout.walls[row, column]
+
+
+def test_no_hint_doubts_what_the_legend_said():
+    assert "the other way round" in parse_map("0 1 0").hint
+    assert parse_map("0 1 0", legend="free=1,wall=0").hint == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3,S,.,.\n2,X,X,.\n1,G,.,.\n,1,2,3",
+        "S,.,.,2\nX,X,.,1\nG,.,.,0\n0,1,2,",
+        "2,S,.,.\n1,X,X,.\n0,G,.,.",
+        "S,.,.\nX,X,.\nG,.,.\n0,1.5,3",
+        "S,.,.\nX,X,.\nG,.,.\n0 m,2 m,4 m",
+        "m,0,5,10\n10,S,.,.\n5,X,X,.\n0,G,.,.",
+        ",1,2,3,\n1,S,.,.,1\n2,X,X,.,2\n3,G,.,.,3",
+    ],
+)
+def test_a_ruler_is_skipped_or_advice_leaves_it_out(tmp_path, text):
+    path = written(tmp_path, text)
+    try:
+        layout = load_map(path)
+    except MapError:
+        assert "--legend" not in refusal_of(path)
+        layout = following_advice(path, "range")
+    assert layout == parse_map("S..\n##.\nG..")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "slot,x,y\nDOCK,0,0\nA1,2,1\nA2,2,2",
+        "Location;Aisle;Bay;Level\nA-01-1;A;1;1\nA-02-1;A;2;1",
+        "order,location,qty\n501,A1,2\n502,B2,4",
+        "from,to,metres\nDOCK,A1,4.5\nA1,A2,1",
+        "row,col\n3,4\n5,6",
+    ],
+)
+def test_a_table_is_no_map_and_gets_no_legend(tmp_path, text):
+    message = refusal_of(written(tmp_path, text))
+    assert "no drawing of a floor" in message
+    assert "--legend" not in message
+
+
+@pytest.mark.parametrize(
+    ("legend", "offer"),
+    [
+        ("free=A*,wall=AO2", "the nearest names are 'A02'"),
+        ("free=A*,wall=A2", "the nearest names are 'A02'"),
+        ("free=A*,wall=A", "the nearest names are 'A0"),
+        ("wall=A*,free=B*", "it holds"),
+        ("wall=A*,wall=O", "the nearest names are '0'"),
+    ],
+)
+def test_a_legends_entry_that_matches_nothing_is_refused(legend, offer):
+    with pytest.raises(
+        MapError, match=f"entry '{re.escape(legend.split(',')[1])}' matches nothing in the plan; {offer}"
+    ):
+        parse_map("0,A01\n0,A02", legend=legend)
+
+
+def test_a_legend_may_name_a_symbol_or_a_colour_that_only_other_plans_have(tmp_path):
+    path = saved(sheet_of(". A1/b"), tmp_path)
+    assert load_map(path, legend="wall=blue,wall=black,wall=T,cost3=yellow,free=shape").places["A1"] == (0, 0)
+    assert "its colours include blue #4472C4" in refusal_of(path, legend="wall=blue,free=#4472D4")

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
 from scipy import ndimage
 
+from gridrl.errors import MapError
+from gridrl.maps.layout import Layout
 from gridrl.maps.read.load import load_map
 from tests.maps.drawing import advice, following_advice, length, refusal_of
 
@@ -134,3 +136,57 @@ def test_what_an_image_cannot_take(tmp_path):
     assert "more than 24 colours" in refusal_of(tmp_path / "plan.png")
     assert "legend takes colours" in refusal_of(tmp_path / "plan.png", legend="wall=X")
     assert "range does not apply to an image" in refusal_of(tmp_path / "plan.png", range="A1:B2")
+
+
+@pytest.mark.parametrize(("name", "quality"), [("plan.jpg", 95), ("plan.jpg", 70), ("plan.webp", 90)])
+@pytest.mark.parametrize("colour", ["#EBEBEB", "#F0F0F0", "#DEEBF7"])
+@pytest.mark.parametrize(("ends", "width"), [((72, 72), 2), ((80, 80), 1), ((66, 88), 2)])
+def test_a_pale_wall_is_not_lost_in_the_noise(tmp_path, name, quality, colour, ends, width):
+    line = Image.new("RGB", (101, 70), "white")
+    ImageDraw.Draw(line).line([ends[0], 0, ends[1], 69], colour, width)
+    layout = read(tmp_path, ImageChops.darker(hall("black")[0], line), name, quality=quality)
+    assert (length(layout, (55, 10), (55, 60)), length(layout, (55, 10), (20, 95))) == (50, np.inf)
+
+
+def test_a_pale_line_that_the_legend_makes_floor_stays_floor(tmp_path):
+    image = hall("black")[0]
+    ImageDraw.Draw(image).rectangle([20, 3, 22, 66], "yellow")
+    assert length(read(tmp_path, image, "plan.jpg", "free=yellow", quality=90), (30, 10), (30, 30)) == 20
+
+
+def ruled(colour, space, width, squared=True):
+    paper = Image.new("RGB", (101, 70), "white")
+    for at in range(space // 2, 101, space):
+        ImageDraw.Draw(paper).line([0, at, 100, at], colour, width)
+        ImageDraw.Draw(paper).line([at, 0, at, 69 * squared], colour, width)
+    return paper
+
+
+@pytest.mark.parametrize("name", ["plan.png", "plan.jpg"])
+@pytest.mark.parametrize("rack", ["black", "orange", "#C0C0C0"])
+@pytest.mark.parametrize("paper", [ruled("#E1E1E1", 10, 2), ruled("#ADD8E6", 8, 1), ruled("#C8DCFF", 12, 1, False)])
+def test_ruled_paper_is_refused_with_advice_that_rubs_out_only_the_ruling(tmp_path, name, rack, paper):
+    image, walls = hall(rack)
+    ImageChops.darker(image, paper).save(tmp_path / name, quality=95)
+    options = advice(refusal_of(tmp_path / name))
+    try:
+        layout = load_map(tmp_path / name, **options)
+    except MapError:  # where the ruling tints the rack's edge, that is one more colour to ask about
+        layout = following_advice(tmp_path / name, **options)
+    assert layout.walls[RACK].mean() > 0.95
+    assert length(layout, (10, 10), (10, 80)) == pytest.approx(length(Layout(walls), (10, 10), (10, 80)), abs=2)
+
+
+def test_a_pale_wall_on_ruled_paper_stays(tmp_path):
+    paper = ruled("#E1E1E1", 10, 1)
+    ImageDraw.Draw(paper).line([70, 0, 70, 69], "#D0D0D0")
+    ImageChops.darker(hall("black")[0], paper).save(tmp_path / "plan.png")
+    layout = following_advice(tmp_path / "plan.png")
+    assert (length(layout, (60, 10), (60, 60)), length(layout, (60, 10), (60, 80))) == (50, np.inf)
+
+
+def test_a_colour_that_matches_nothing_is_refused_where_another_has_no_role(tmp_path):
+    hall("orange")[0].save(tmp_path / "plan.png")
+    for legend in ("cost3=yellow", "wall=orange,free=#FFB500"):
+        assert "matches nothing in the plan; its colours include" in refusal_of(tmp_path / "plan.png", legend=legend)
+    assert load_map(tmp_path / "plan.png", legend="wall=black,wall=orange").hint == ""

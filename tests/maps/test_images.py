@@ -143,3 +143,18 @@ def test_a_yaw_that_is_not_a_number_is_read_as_none(tmp_path, yaw):
 def test_the_public_depots_unknown_space_is_blocked(public_maps):
     grey = np.asarray(Image.open(public_maps / "ros/depot.pgm"))
     assert np.array_equal(load_map(public_maps / "ros/depot.yaml").walls, grey <= 205)
+
+
+def test_pixels_are_read_as_nav2_reads_them(tmp_path):
+    # The mean of red, green and blue would block the yellow and free the pink.
+    assert ros_map(tmp_path, [[(255, 255, 0), (255, 150, 255)]]).walls.tolist() == [[False, True]]
+    assert ros_map(tmp_path, [[204, 203]], free_thresh=0.2).walls.tolist() == [[False, True]]
+    assert ros_map(tmp_path, [[0, 1, 255]], mode="raw").walls.tolist() == [[False, True, True]]
+
+
+def test_a_ros_maps_image_is_not_turned_by_its_exif(tmp_path):
+    upright, exif = ros_map(tmp_path, np.where(WALLS, 0, 254)), Image.Exif()
+    exif[0x0112] = 6  # a quarter turn
+    Image.fromarray(~WALLS).convert("L").save(tmp_path / "turned.png", exif=exif)
+    assert ros_map(tmp_path, [[0]], image="turned.png") == upright
+    assert load_map(tmp_path / "turned.png").shape == (3, 2)

@@ -11,6 +11,7 @@ from gridrl.maps.layout import Layout
 from gridrl.maps.read.load import load_map, parse_map
 
 WALLS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=9), fill=st.just(False))
+SIDES = st.sampled_from([0, 0, 1, 2, 4, 8])
 
 
 def drawn(*rows, **arguments):
@@ -44,15 +45,19 @@ def test_a_place_is_not_put_inside_a_hollow_rack():
 
 
 @given(WALLS, st.data())
-def test_a_place_is_a_nearest_free_cell(walls, data):
+def test_a_rack_is_picked_from_a_cell_that_touches_it_with_nothing_between(walls, data):
     label = tuple(data.draw(st.integers(0, side - 1)) for side in walls.shape)
-    if walls.all():
-        with pytest.raises(MapError, match="no free cell"):
-            Layout(walls, places={"A": label})
-        return
-    cell = Layout(walls, places={"A": label}).places["A"]
-    assert not walls[cell]
-    assert np.abs(np.subtract(cell, label)).sum() == np.abs(np.argwhere(~walls) - label).sum(axis=1).min()
+    walls[label] = True
+    layout = Layout(walls, places={"A": label}, partitions=data.draw(arrays(int, walls.shape, elements=SIDES)))
+    beside = [(label[0] + down, label[1] + right) for down, right in ((-1, 0), (0, 1), (1, 0), (0, -1))]
+    floor = {*map(tuple, np.argwhere(~walls).tolist())}
+    faces = [cell for side, cell in enumerate(beside) if cell in floor and not layout.partitions[label] >> side & 1]
+    if faces:
+        assert layout.places["A"] in faces
+    else:
+        with pytest.raises(MapError, match="'A' is a rack with no side open to the floor"):
+            layout.free_cell("stop", "a")
+    assert Layout.from_dict(layout.to_dict()) == layout
 
 
 def test_names_work_in_either_case_and_unknown_ones_get_the_nearest():
@@ -88,7 +93,7 @@ def test_bad_costs(costs, cause):
 def test_inflating_closes_exactly_the_cells_nearer_than_the_radius_to_a_walls_edge(walls, radius):
     expected = walls.copy()
     for cell in np.ndindex(walls.shape):
-        for wall in np.argwhere(walls):
+        for wall in np.argwhere(np.pad(walls, 1, constant_values=True)) - 1:
             expected[cell] |= np.hypot(*(np.clip(cell, wall - 0.5, wall + 0.5) - cell)) < radius
     assert np.array_equal(Layout(walls).inflate(radius).walls, expected)
     assert np.array_equal(Layout(walls, scale=0.1).inflate(radius * 0.1).walls, expected)
@@ -111,7 +116,7 @@ def test_the_roomiest_of_the_tight_aisles_is_named():
     walls[6] = True
     walls[6, [1, 7, 8, 9]] = False
     wide = Layout(walls, places={"Door": (6, 10)}).inflate(2)
-    error = str(wide.misplaced("cut off", (0, 0), [(12, 0)]))
+    error = str(wide.misplaced("cut off", (2, 2), [(10, 2)]))
     assert "aisle at (6, 8), near 'Door', is too tight: it has room for a radius of 1.5 cells" in error
     assert not wide.inflate(1.5).walls[6, 8]
     assert str(parse_map("...#...").inflate(1).misplaced("cut off", (0, 0), [(0, 6)])) == "cut off"
@@ -168,3 +173,8 @@ def test_coarsening_keeps_a_place_on_its_own_side_of_a_wall(tmp_path):
     layout = load_map(tmp_path / "a.csv", legend="free=D*,cost4=~", resolution=1, cell_size=2)
     assert (layout.places["D1"], layout.costs.tolist()) == ((0, 2), [[1, 1, 4]])
     assert Layout.from_dict(layout.to_dict()) == layout
+
+
+def test_a_saved_layout_keeps_the_walls_that_it_was_saved_with():
+    saved = parse_map("#....").to_dict() | {"plan": ["#...."], "walls": ["##..."], "blocked": [], "radius": 1.5}
+    assert Layout.from_dict(saved).to_text() == "##...\n"

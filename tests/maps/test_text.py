@@ -159,7 +159,7 @@ def test_bad_legends(legend, cause):
         ("Dock,0,0\n0,0,0", "unknown symbol 'Dock'"),
         ("0,0,0\nDock,,", "unknown symbol 'Dock'"),
         ("rack,road\nroad,rack", "unknown symbol 'rack'"),
-        ("0,1,2\n0,0,0", "unknown symbol '2'.*header"),
+        ("0,1,2\n0,0,0", "ruler.*--range A2:C2"),
         ("0,1\n0,\x1b[2J", r"'\\x1b\[2J'"),
         ("# S #\n# G #", "spaces could be floor"),
         ("#. .#\n#. .#", "spaces could be floor"),

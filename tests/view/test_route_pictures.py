@@ -10,7 +10,8 @@ from gridrl.drawing import palette
 from gridrl.maps.frame import Frame
 from gridrl.view.charts.value_map import value_map
 from gridrl.view.frames.film import Film
-from gridrl.view.route_picture import _placement, save_routes
+from gridrl.view.route_picture import save_routes
+from gridrl.view.routes.chart import Chart, _placement
 from gridrl.view.routes.text import draw_routes
 
 LAYOUT = gridrl.parse_map("...#.\n...<.\n.....")
@@ -55,8 +56,8 @@ def test_names_are_written_where_they_fit_and_a_stops_always(tmp_path):
 
 
 def test_margins_blocked_cells_and_costs_are_told_from_walls(tmp_path):
-    layout = gridrl.Layout([[1, 0, 0, 0, 0, 0]], costs=[[1, 1, 2, 1, 1, 1]]).block((0, 5)).inflate(1)
-    assert draw_routes(layout, []) == ["#:..:#"]
+    layout = gridrl.Layout([[1, 0, 0, 0, 0, 0]] * 3, costs=[[1, 1, 2, 1, 1, 1]] * 3).block((1, 5)).inflate(1)
+    assert draw_routes(layout, []) == ["#:::::", "#:..:#", "#:::::"]
     save_routes(tmp_path / "a.svg", layout, [])
     assert all(words in (tmp_path / "a.svg").read_text() for words in ("too near a wall", "blocked", "costs more"))
 
@@ -107,3 +108,15 @@ def test_a_value_map_shows_each_cell_with_its_stops_left_or_in_its_best_heading(
 
     assert arrows_of(gridrl.DeliveryTruck(gridrl.parse_map("..S.G"), stops=[(0, 0)])) == [[1, 3, 3, 3, 3]]
     assert arrows_of(gridrl.Warehouse(gridrl.parse_map(".S.G"), start=(0, 1), turn_cost=5)) == [[1, 1, 1, -1]]
+
+
+@pytest.mark.parametrize("frame", [None, Frame((3, 3), 2.0), Frame((3, 3), 2.0, (0, 0, 1.0))])
+def test_arrows_point_the_way_that_the_route_goes_on_axes_in_metres(frame):
+    layout = gridrl.Layout(np.zeros((3, 3)), scale=2.0, frame=frame)
+    chart = Chart(layout, "", dpi=50)
+    chart.add_routes([gridrl.Route((0, 0), (1, 1), [(0, 0), (1, 0), (1, 1)], 2, 2, "arrived", True)])
+    moves = np.diff(chart.axes.transData.transform(chart.paths[0]), axis=0)
+    tips = np.array([arrows.get_paths()[0].vertices[0] for arrows in chart.arrows])
+    assert np.arctan2(*tips.T) == pytest.approx(np.arctan2(*moves.T), abs=0.2)
+    assert chart.axes.get_xlabel().endswith("(m)")
+    assert frame or chart.axes.get_xlim() == (0, 6)

@@ -42,6 +42,14 @@ def partitions_of(
     return np.packbits(closed, axis=0, bitorder="little")[0] if closed.any() else None, doubts
 
 
+def as_walls(borders: NDArray[np.uint8], legend: Legend) -> NDArray[np.bool_]:
+    """By side, the borders whose weight means a wall."""
+    weights = [
+        each for each, name in NAMES.items() if legend.given.get(name, "wall" if each == THICK else "") == "wall"
+    ]
+    return np.isin(borders, weights)
+
+
 def _inner_sides(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """By side, the cells whose neighbour there is one of them too."""
     padded = np.pad(cells, 1)

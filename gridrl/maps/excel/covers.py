@@ -47,13 +47,13 @@ def _crossed(sheet: Any) -> Iterator[Box]:
         if (border.diagonalUp or border.diagonalDown) and border.diagonal and border.diagonal.style
     }
     if lined:
-        merged = {(box.top + 1, box.left + 1): box for box in _boxes(sheet.merged_cells)}
+        merged = {(box.top + 1, box.left + 1): box for box in boxes_of(sheet.merged_cells)}
         for (row, column), cell in sheet._cells.items():
             if cell.has_style and cell._style.borderId in lined:
                 yield merged.get((row, column), Box(row - 1, row, column - 1, column))
 
 
-def _boxes(cells: Any) -> list[Box]:
+def boxes_of(cells: Any) -> list[Box]:
     return sorted(Box(each.min_row - 1, each.max_row, each.min_col - 1, each.max_col) for each in cells.ranges)
 
 
@@ -62,14 +62,14 @@ def _extended_rules(xml: bytes) -> Iterator[Box]:
     if b"conditionalFormattings" in xml:
         for rules in fromstring(xml).iterfind(".//{*}conditionalFormattings/*"):
             if any(rules.find(f".//{{*}}{drawn}") is not None for drawn in ("fill", "border", "colorScale")):
-                yield from _boxes(MultiCellRange(rules.findtext("{*}sqref", "")))
+                yield from boxes_of(MultiCellRange(rules.findtext("{*}sqref", "")))
 
 
 def _rules(sheet: Any) -> list[Cover]:
     """Copying cells cuts a rule into many, so those that say the same are joined again."""
     joined: dict[tuple[str, str], list[Box]] = {}
     for formatting in sheet.conditional_formatting:
-        boxes = _boxes(formatting.sqref)
+        boxes = boxes_of(formatting.sqref)
         own = re.compile(rf"(?<![!$:\w]){address((boxes[0].top, boxes[0].left))}(?![:\w(])")
         for rule in formatting.rules:
             if rule.colorScale or (rule.dxf and (rule.dxf.fill or rule.dxf.border)):

@@ -12,7 +12,7 @@ from openpyxl.utils import range_boundaries
 
 from gridrl.errors import MapError
 from gridrl.maps.excel import styling
-from gridrl.maps.excel.covers import covers_of
+from gridrl.maps.excel.covers import boxes_of, covers_of
 from gridrl.maps.grids import Cell
 from gridrl.maps.source import check_file
 from gridrl.maps.table import Box, Content, Table
@@ -96,6 +96,7 @@ def table_of(sheet: Any, fills: styling.Fills, path: Path, part: str, box: Box |
         rows[(top + bottom) // 2 - 1][(left + right) // 2 - 1] = content
     table = Table.of(rows)
     table.is_sheet, table.borders, table.covers, table.unsaved = True, styling.borders(cells), covers, unsaved
+    table.merged = {box.middle: box for box in boxes_of(sheet.merged_cells)}
     table.hidden = styling.hidden_lines(sheet, whole)
     return table
 

@@ -17,6 +17,7 @@ LegendLike = str | Mapping[Any, Any]
 FREE, ARROWS, START, GOAL, WALL, UNKNOWN = 0, 0b1111, 16, 32, 64, 255
 ROLES = {"free": FREE, "wall": WALL, "start": START, "goal": GOAL, "up": 1, "right": 2, "down": 4, "left": 8}
 ROLE_NAMES = f"{', '.join(ROLES)}, and costs such as cost3"
+FEATURES = ("", "thin-border", "thick-border", "diagonal-border", "shape", "conditional", "ruling")  # beside text
 
 _DEFAULT = {
     **dict.fromkeys(["", ".", "0"], FREE),
@@ -51,23 +52,24 @@ class Legend(dict[str, int]):
 
     Attributes:
         given: the user's entries, from a plain symbol, pattern or colour to its role.
+        typed: the same, to how the user spelled it.
     """
 
     def __init__(self, entries: LegendLike | None = None) -> None:
         self.given: dict[str, str] = {}
-        self._typed: dict[str, str] = {}
+        self.typed: dict[str, str] = {}
         for role, name in _entries(entries):
             symbol = "" if plain(name) == "blank" else plain(name)
             if self.given.setdefault(symbol, role) != role:
                 raise MapError(f"the legend gives {quoted(name)} two meanings")
-            self._typed[symbol] = name.strip() or "blank"
+            self.typed[symbol] = name.strip() or "blank"
         self.symbols = _DEFAULT | {symbol: meaning_of(role) for symbol, role in self.given.items()}
         # With only wall=0, leaving 1 as a wall too would be a guess, and most likely a wrong one.
         if self.symbols["0"] == self.symbols["1"] and not self.given.get("1", "").startswith("cost"):
             for digit in {"0", "1"} - self.given.keys():
                 del self.symbols[digit]
         patterns = [symbol for symbol in self.given if len(symbol) > 1 and re.search(r"[*?]", symbol)]
-        self._patterns = sorted(patterns, key=lambda pattern: -len(re.sub(r"[*?]|\[.*?\]", "", pattern)))
+        self.patterns = sorted(patterns, key=lambda pattern: -len(re.sub(r"[*?]|\[.*?\]", "", pattern)))
 
     def __missing__(self, text: str) -> int:
         symbol = plain(text)
@@ -80,7 +82,7 @@ class Legend(dict[str, int]):
     def pattern_for(self, text: str) -> str | None:
         """The pattern that matches a label, or of several the one that spells out the most."""
         label = plain(text)
-        return next((pattern for pattern in self._patterns if fnmatchcase(label, pattern)), None)
+        return next((pattern for pattern in self.patterns if fnmatchcase(label, pattern)), None)
 
     def claims(self, text: str) -> bool:
         """Whether the legend is about this text. `H*` is about H01, and not about the title "Hall 2"."""
@@ -92,7 +94,7 @@ class Legend(dict[str, int]):
     def how_to_add(self, entries: Mapping[str, str]) -> str:
         """The option and the argument that pass this legend, with these symbols given these roles."""
         replaced = {"" if symbol == "blank" else plain(symbol) for symbol in entries}
-        kept = {self._typed[symbol]: role for symbol, role in self.given.items() if symbol not in replaced}
+        kept = {self.typed[symbol]: role for symbol, role in self.given.items() if symbol not in replaced}
         legend = ",".join(f"{role}={symbol}" for symbol, role in (kept | dict(entries)).items())
         return f"--legend {shlex.quote(legend)} (in Python, legend={legend!r})"
 

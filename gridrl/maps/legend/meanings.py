@@ -2,25 +2,29 @@
 
 import functools
 import math
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from gridrl.maps.legend.colours import families_of, rgb_of, roles_of
 from gridrl.maps.legend.entries import FREE, START, UNKNOWN, WALL, Legend, cost_of, meaning_of, plain
+from gridrl.maps.legend.idle import refuse_idle
 from gridrl.maps.legend.refusal import Doubt, entry_for, series_of, sounds_like_floor
 from gridrl.maps.source import quoted
 from gridrl.maps.table import Content
 
 _TINT_ROUNDING = 2  # programs differ by this much on a theme colour's code
+_FACE = re.compile(r"([^<>]*[^\W_]) ?((?<= )v|[\^><↑→↓←])")  # such as "A01 v" or "A01>"
 
 
 class Meaning(NamedTuple):
     code: int
     cost: float = math.nan
     is_label: bool = False  # the text names the cell, and is no symbol
+    face: int | None = None  # on a rack, the side that an arrow after its name points at
 
 
 class Meanings(dict[Content, Meaning]):
@@ -35,7 +39,29 @@ class Meanings(dict[Content, Meaning]):
         # A fill under every floor symbol is the floor's own colour.
         under_floor = {each.fill for each in counts if each.text and legend[each.text] == FREE}
         self._floor_fill = under_floor.pop() if len(under_floor) == 1 and Content() not in counts else None
-        super().__init__({content: self._meaning(content) for content in counts})
+        # So is a fill that every cell with one of the user's symbols has: it colours that symbol.
+        self._fills_of: defaultdict[str, set[str]] = defaultdict(set)
+        for content in counts:
+            self._fills_of[plain(content.text)].add(content.fill)
+        super().__init__({content: self._with_face(content) for content in counts})
+
+    def _with_face(self, content: Content) -> Meaning:
+        if (marked := _FACE.fullmatch(content.text)) and self.legend[content.text] == UNKNOWN:
+            meaning = self._meaning(content._replace(text=marked[1]))
+            if meaning.code in (WALL, UNKNOWN):
+                return meaning._replace(is_label=True, face="^>v<↑→↓←".index(marked[2]) % 4)
+        return self._meaning(content)
+
+    def name_of(self, content: Content) -> str:
+        """The text, without an arrow that marks a rack's face."""
+        return content.text if self[content].face is None else content.text[:-1].rstrip()
+
+    def role_of(self, content: Content) -> str | None:
+        """The role that the user's legend gives the text."""
+        return self._written(self.name_of(content))[1]
+
+    def rack_fills(self) -> list[str]:
+        return [fill for fill in self.fills if _family(fill) != "black"]
 
     def _meaning(self, content: Content) -> Meaning:
         written, text_role = self._written(content.text)
@@ -52,7 +78,9 @@ class Meanings(dict[Content, Meaning]):
             return written
         if fill_role is None:
             # A mark, an arrow or a name that the legend gives says what the cell is. A dot on a colour doesn't.
-            is_named = text_role is not None and len(content.text) > 1
+            is_named = text_role is not None and (
+                len(content.text) > 1 or text_role != "free" or len(self._fills_of[plain(content.text)]) == 1
+            )
             is_clear = content.text and (written.code != FREE or is_named or content.fill == self._floor_fill)
             return written if is_clear else written._replace(code=UNKNOWN)
         if written.code == UNKNOWN or not content.text:
@@ -72,18 +100,25 @@ class Meanings(dict[Content, Meaning]):
 
     def is_name(self, content: Content) -> bool:
         """Whether the text could name a place: a label, or a word that the legend spells out."""
-        text = content.text
+        text = self.name_of(content)
         is_word = len(text) > 1 and plain(text) in self.legend.given and any(map(str.isalpha, text))
         return not content.is_copy and (is_word or (self[content].is_label and any(map(str.isalnum, text))))
 
     def doubts(self, where: Callable[[Content], str], key: dict[str, str]) -> list[Doubt]:
         """The unknown contents, grouped by fill or by series of labels. `key` holds what the plan's key calls them."""
         groups: defaultdict[tuple[bool, str], list[Content]] = defaultdict(list)
+        # A guess never overrides the user's legend: not by a pattern that fits its labels too, nor by their fill.
+        opened = self._opened()
+        opened_fills = {each.fill for each in opened}
+        taken = {series_of(each.text) for each in opened if plain(each.text) not in self.legend.given}
         for content in (content for content, meaning in self.items() if meaning.code == UNKNOWN):
-            groups[bool(content.fill), content.fill or series_of(content.text) or plain(content.text)].append(content)
+            name = self.name_of(content)
+            series = None if series_of(name) in taken else series_of(name)
+            fill = "" if content.fill in opened_fills and self._written(name)[0].code == UNKNOWN else content.fill
+            groups[bool(fill), fill or series or plain(name)].append(content)
         doubts = []
         for (is_fill, name), contents in groups.items():
-            labels = list(dict.fromkeys(content.text for content in contents if self[content].is_label))
+            labels = list(dict.fromkeys(self.name_of(content) for content in contents if self[content].is_label))
             called = key.get(name if is_fill else plain(labels[0]))
             entry, what = (name, f"the {_family(name)} fill {name}") if is_fill else _text(name, labels)
             doubt = Doubt(entry, what, where(contents[0]), sum(self.counts[content] for content in contents))
@@ -91,9 +126,22 @@ class Meanings(dict[Content, Meaning]):
             doubt.details += [f"{quoted(called)} in the key"] if called else []
             if sounds_like_floor([called] if called else labels) or (is_fill and not called and self._is_marked(name)):
                 doubt.role = "free"
+            if is_fill and name in opened_fills:
+                doubt.role = "free"
             doubts.append(doubt)
         self._guess_conventions(doubts)
         return doubts
+
+    def _opened(self) -> list[Content]:
+        """Those whose text the user's legend says is no wall."""
+        return [content for content in self if self.role_of(content) not in (None, "wall")]
+
+    def refuse_idle_entries(self, contents: Iterable[Content], is_sheet: bool) -> None:
+        """`contents` are the whole file's, since an entry may be for a part that a range leaves out."""
+        texts = {each.text for each in contents} | {self.name_of(each) for each in self}
+        fills = [rgb_of(fill) or () for fill in sorted({each.fill for each in contents} - {""})]
+        unnamed = [fill for fill, role in self.fills.items() if role is None and _family(fill) != "black"]
+        refuse_idle(self.legend, texts, fills if is_sheet else None, _TINT_ROUNDING, has_unnamed_colour=bool(unnamed))
 
     def _is_marked(self, fill: str) -> bool:
         """Whether the fill lies under a start, a goal or an arrow, and under no label or wall."""
@@ -111,7 +159,8 @@ class Meanings(dict[Content, Meaning]):
             max(doubts, key=lambda doubt: (doubt.entry.lower() == "f", doubt.count)).role = "free"
 
     def assumed(self) -> dict[str, str]:
-        return {fill: "wall" for fill, role in self.fills.items() if role is None and _family(fill) == "black"}
+        blacks = [fill for fill, role in self.fills.items() if role is None and _family(fill) == "black"]
+        return {fill: "wall" for fill in blacks if not any(each.fill == fill for each in self._opened())}
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -126,7 +125,9 @@ def _orders(table: Columns, column: int | None, notes: list[str]) -> list[str | 
             "order is unclear. Fill it in, or use --order-column none for one route through every line"
         )
     notes.append(f"Lines with nothing under {quoted(table.headings[column])} belong to the order above them.")
-    return [*accumulate(marks, lambda above, mark: mark or above)]
+    for index in range(1, len(marks)):
+        marks[index] = marks[index] or marks[index - 1]
+    return [*marks]
 
 
 def _label_column(table: Columns, others: list[int]) -> int | None:
@@ -156,7 +157,7 @@ def _spots(line: Line, table: Columns, label: int | None, names: PlaceNames, lay
                 f"it puts {quoted(name)} at {cell} and the map has it at {layout.places[name]}; "
                 + table.how_to_choose_names_or_pair()
             )
-    return [Spot(cell, name or None) for name in texts or [None if label is None else line.field(label)]]
+    return [Spot(cell, name or None) for name in texts or ["" if label is None else line.field(label)]]
 
 
 def _number(heading: str, text: str, in_metres: bool) -> float:

@@ -1,45 +1,76 @@
 """The floor cell from which a rack is picked."""
 
+import functools
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.errors import MapError
 from gridrl.maps.grids import Cell
-from gridrl.maps.source import quoted
+from gridrl.maps.table import Box
 
 _SIDES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 
 
-def cells_beside(walls: NDArray[np.bool_], labels: Mapping[str, Cell]) -> dict[str, list[Cell]]:
-    """For each label, its own cell if that is free, or else all the nearest free cells, the best first.
+class Face(NamedTuple):
+    cell: Cell
+    side: int  # of the rack, as actions run
+    stretch: int  # a number that the cells of one connected floor share
+
+
+def faces_of(
+    walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, racks: Mapping[str, Box]
+) -> dict[str, list[Face]]:
+    """For each rack, a floor cell on each side that is open to the floor, the best first.
 
     The best is on the largest stretch of floor, so not inside a hollow rack, and then on the rack's long side.
     """
-    beside = {name: [cell] for name, cell in labels.items()}
-    if not (on_walls := {name: cell for name, cell in labels.items() if walls[cell]}):
-        return beside
-    if walls.all():
-        raise MapError(f"the place {quoted(next(iter(on_walls)))} has no free cell beside it: the map has no floor")
+    if not racks:
+        return {}
     from scipy import ndimage
 
     stretch = ndimage.label(~walls)[0]
-    areas = np.bincount(stretch.ravel())
-    depth = ndimage.distance_transform_cdt(walls, "taxicab")
-    for name, (row, column) in on_walls.items():
-        steps = int(depth[row, column])
-        ring = {
-            (row + down, column + side * (steps - abs(down))) for down in range(-steps, steps + 1) for side in (-1, 1)
-        }
-        free = [cell for cell in ring if _is_free(walls, cell)]
-        if len(free) > 1:
-            upright = _run(walls[:, column], row) > _run(walls[row], column)
-            free.sort(
-                key=lambda cell: (-areas[stretch[cell]], abs(cell[0] - row if upright else cell[1] - column), cell)
-            )
-        beside[name] = free
-    return beside
+    areas, faces = np.bincount(stretch.ravel()), {}
+    for name, rack in racks.items():
+        found = [(side, cell) for side in range(4) if (cell := _beside(walls, partitions, rack, side))]
+        row, column = rack.middle
+        upright = len(found) > 1 and _run(walls[:, column], row) > _run(walls[row], column)
+        found.sort(key=lambda face: (-areas[stretch[face[1]]], face[0] % 2 != upright, face[1]))
+        faces[name] = [Face(cell, side, int(stretch[cell])) for side, cell in found]
+    return faces
+
+
+def stopping_cells(
+    walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, places: Mapping[str, Cell]
+) -> dict[str, list[Cell]]:
+    """For each place, its own cell if that is floor, or else its faces, of which it may have none."""
+    faces = faces_of(walls, partitions, {name: Box.of(cell) for name, cell in places.items() if walls[cell]})
+    return {name: [face.cell for face in faces[name]] if name in faces else [cell] for name, cell in places.items()}
+
+
+def pointed_at(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, rack: Box, side: int) -> Cell | None:
+    """The first floor straight out from one side of a rack, unless a partition or the map's edge comes first."""
+    down, right = _SIDES[side]
+    while (cell := _beside(walls, partitions, rack, side)) is None:
+        is_parted = partitions is not None and (partitions[rack.cells] >> side & 1).any()
+        rack = Box(rack.top + down, rack.bottom + down, rack.left + right, rack.right + right)
+        if is_parted or min(rack) < 0 or rack.bottom > walls.shape[0] or rack.right > walls.shape[1]:
+            return None
+    return cell
+
+
+def _beside(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, rack: Box, side: int) -> Cell | None:
+    """The floor along that side which is nearest to the rack's middle."""
+    top, bottom, left, right = rack
+    if side % 2:
+        along = [(row, right if side == 1 else left - 1) for row in range(top, bottom)]
+    else:
+        along = [(bottom if side == 2 else top - 1, column) for column in range(left, right)]
+    free = (cell for cell in along if _is_free(walls, cell))
+    touching = (cell for cell in free if partitions is None or not partitions[cell] >> (side + 2) % 4 & 1)
+    return min(touching, key=functools.partial(math.dist, rack.middle), default=None)
 
 
 def cells_around(

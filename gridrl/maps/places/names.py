@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from gridrl.errors import MapError
@@ -11,6 +11,7 @@ from gridrl.maps.grids import Cell
 from gridrl.maps.source import quoted
 
 _PADDING = re.compile(r"[\W_]|(?<!\d)0+(?=\d)")  # "A1" and "a-01" most likely mean "A01"
+_LOOKALIKES = str.maketrans("oil", "011")
 
 
 class UnknownPlaceError(MapError, KeyError):
@@ -18,10 +19,13 @@ class UnknownPlaceError(MapError, KeyError):
 
 
 class Places(Mapping[str, Cell]):
-    """Names to cells, read-only. A name is found in either case, and an unknown one gets the nearest names."""
+    """Names to cells, read-only. A name is found in either case, and an unknown one gets the nearest names.
 
-    def __init__(self, cells: Mapping[str, Cell]) -> None:
-        self._cells = dict(cells)
+    The `faceless` names are those of racks that touch no floor. They are no keys, and their error says why.
+    """
+
+    def __init__(self, cells: Mapping[str, Cell], faceless: Iterable[str] = ()) -> None:
+        self._cells, self.faceless = dict(cells), tuple(faceless)
         self._folded = {_folded(name): name for name in cells}
 
     def spelling(self, name: Any, role: str = "name") -> str:
@@ -30,12 +34,15 @@ class Places(Mapping[str, Cell]):
             return str(name)
         if (folded := _folded(str(name))) in self._folded:
             return self._folded[folded]
+        for rack in (rack for rack in self.faceless if _folded(rack) == folded):
+            raise UnknownPlaceError(
+                f"the {role} {quoted(rack)} is a rack with no side open to the floor, so it is unclear where it is "
+                f"picked from. {how_to_mark_face(rack)}. With gridrl.Layout, give the floor cell in places"
+            )
         if not self._cells:
             raise UnknownPlaceError(f"the {role} {quoted(name)} is not a cell, and this map names no places")
-        nearest = difflib.get_close_matches(folded[:100], self._folded, cutoff=0.4)
-        alike = [each for each in self._folded if unpadded(each) == unpadded(folded)]
-        nearest = list(dict.fromkeys(alike + nearest))[:3]
-        names = ", ".join(quoted(self._folded[each]) for each in nearest or list(self._folded)[:5])
+        nearest = nearest_names(folded, self._cells)
+        names = ", ".join(map(quoted, nearest or list(self._cells)[:5]))
         offer = "the nearest names are" if nearest else "its places include"
         raise UnknownPlaceError(f"the {role} {quoted(name)} is not a place on this map; {offer} {names}")
 
@@ -56,6 +63,22 @@ class Places(Mapping[str, Cell]):
 
 
 NO_PLACES = Places({})
+
+
+def nearest_names(wrong: str, names: Iterable[str]) -> list[str]:
+    """Up to three, the likeliest first."""
+    spellings, wrong = {_folded(name): name for name in names}, _folded(wrong[:100])
+    meant = unpadded(wrong.translate(_LOOKALIKES))
+    alike = [each for each in spellings if unpadded(each.translate(_LOOKALIKES)) == meant]
+    nearest = dict.fromkeys(alike + difflib.get_close_matches(wrong, spellings, cutoff=0.4))
+    return [spellings[each] for each in nearest][:3]
+
+
+def how_to_mark_face(rack: str) -> str:
+    examples = ", ".join(quoted(f"{rack} {arrow}") for arrow in "^>v<")
+    return (
+        f"To mark a rack's face in the plan, follow its name with an arrow that points at its aisle: one of {examples}"
+    )
 
 
 def unpadded(name: str) -> str:

@@ -14,8 +14,10 @@ from gridrl.maps.grids import Cell, cells_of, check_size
 from gridrl.maps.layout import ALL_EXITS, Layout
 from gridrl.maps.legend.colours import FAMILIES, NEUTRALS, code_of, families_of, rgb_of, roles_of
 from gridrl.maps.legend.entries import ARROWS, GOAL, START, WALL, Legend, cost_of, meaning_of
+from gridrl.maps.legend.idle import refuse_idle
 from gridrl.maps.legend.refusal import Doubt, refusal
 from gridrl.maps.read.picture import DARKEST_PAGE, Picture
+from gridrl.maps.read.ruling import without_ruling
 from gridrl.maps.source import check_file, counted, quoted
 
 MAX_PIXELS = 8192 * 8192
@@ -24,7 +26,9 @@ _TOO_LARGE = f"the image is over the limit of {MAX_PIXELS:,} pixels (8,192 x 8,1
 _LOSSY = {"JPEG", "MPO", "WEBP"}
 
 
-def read_pixels(path: Path, check_shape: Callable[[int, int], object]) -> tuple[NDArray[np.uint8], bool]:
+def read_pixels(
+    path: Path, check_shape: Callable[[int, int], object], follow_exif: bool = True
+) -> tuple[NDArray[np.uint8], bool]:
     """Red, green, blue and opacity, and whether the format adds noise. `check_shape` runs before any decoding."""
     check_file(path, limit=4 * MAX_PIXELS)
     try:
@@ -32,7 +36,8 @@ def read_pixels(path: Path, check_shape: Callable[[int, int], object]) -> tuple[
             if image.height * image.width > MAX_PIXELS:
                 raise MapError(_TOO_LARGE)
             check_shape(image.height, image.width)
-            ImageOps.exif_transpose(image, in_place=True)
+            if follow_exif:
+                ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
                 grey = (np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)
                 return np.asarray(Image.fromarray(grey).convert("RGBA")), False
@@ -48,20 +53,21 @@ def read_pixels(path: Path, check_shape: Callable[[int, int], object]) -> tuple[
 def read_image(path: Path, legend: Legend) -> Layout:
     """One cell for each pixel. The page is floor, and what is drawn on it is wall unless the legend says otherwise."""
     for name in legend.given:
-        if name not in (*FAMILIES, "gray") and rgb_of(name) is None:
+        if name not in (*FAMILIES, "gray", "ruling") and rgb_of(name) is None:
             raise MapError(
                 f"an image's legend takes colours, such as wall=orange or free=#70AD47, not {quoted(name or 'blank')}"
             )
     pixels, is_lossy = read_pixels(path, check_size)
     # What is transparent shows the white page behind it.
     page = Image.new("RGBA", pixels.shape[1::-1], "white")
-    picture = Picture(Image.alpha_composite(page, Image.fromarray(pixels)).convert("RGB"), is_lossy)
+    drawing = Image.alpha_composite(page, Image.fromarray(pixels)).convert("RGB")
+    picture = Picture(without_ruling(drawing, legend, is_lossy), is_lossy)
     notes = ["Read transparent pixels as white."] if pixels[..., 3].min() < 255 else []
     roles, hint = _roles(picture, legend, notes)
     names, grid = _role_grid(picture, roles, legend, notes)
     codes = np.array([meaning_of(role) for role in names], np.uint8)[grid]
     if (codes == WALL).all():
-        raise MapError(f"the image has no floor. {hint}")
+        raise MapError(f"the image has no floor. {hint}".rstrip(". "))
     costs = np.array([cost_of(role) for role in names])
     arrows = codes & ARROWS
     return Layout(
@@ -89,11 +95,15 @@ def _role_grid(
     named = roles_of(picture.colours[strays], legend, picture.tolerance, [*NEUTRALS, *families_of(picture.areas)])
     by_colour[strays] = [-1 if role in (None, "wall") else names.index(str(role)) for role in named]
     grid = by_colour[picture.cells]
-    if (by_colour < 0).any():
-        ink = picture.ink(grid < 0, grid > 0, np.array(floors))
-        if ink.any():
-            notes.append(f"Read {counted(int(ink.sum()), 'pixel')} of lettering, thin lines and edges as walls.")
-        grid[ink], grid[(grid < 0) & ~ink] = 0, 1
+    ink = picture.ink(grid < 0, grid > 0, np.array(floors)) if (by_colour < 0).any() else grid < 0
+    grid[ink], grid[(grid < 0) & ~ink] = 0, 1
+    pale = picture.pale_lines(grid == 0) & (grid == 1)
+    if pale.any():  # but not in or beside a colour that the legend makes floor
+        page = next(index for index, role in enumerate(roles) if role != "wall") if floors else -1
+        pale &= ~ndimage.maximum_filter(((by_colour > 0) & (picture.area_of != page))[picture.cells], 7)
+    grid[pale] = 0
+    if count := int(ink.sum() + pale.sum()):
+        notes.append(f"Read {counted(count, 'pixel')} of lettering, thin lines and edges as walls.")
     return names, grid
 
 
@@ -111,12 +121,13 @@ def _roles(picture: Picture, legend: Legend, notes: list[str]) -> tuple[list[str
     given = roles_of(picture.areas, legend, picture.tolerance)
     roles = [defaults.get(family) if role is None else role for role, family in zip(given, families, strict=True)]
     unknown = [area for area, role in enumerate(roles) if role is None]
+    refuse_idle(legend, (), np.r_[picture.areas, picture.colours], picture.tolerance, has_unnamed_colour=bool(unknown))
     has_floor = any(role not in (None, "wall") for role in roles)
     if not unknown:
         swapped = legend.how_to_add({wall: "free", floor: "wall"})
-        return [
-            role or "wall" for role in roles
-        ], f"The {wall} pixels were read as walls. If they are floor, use {swapped}"
+        is_said = any(role for role, family in zip(given, families, strict=True) if family in (wall, floor))
+        hint = "" if is_said else f"The {wall} pixels were read as walls. If they are floor, use {swapped}"
+        return [role or "wall" for role in roles], hint
     # One colour on the page is something in the way. Several tell things apart, and only the user knows how.
     if has_floor and len(set(families) - {"black", "white"}) == 1:
         colour, as_floor = families[unknown[0]], legend.how_to_add({codes[area]: "free" for area in unknown})

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from string import ascii_lowercase
 
 import numpy as np
@@ -173,26 +173,36 @@ class Margins:
         return None if is_labels or not seen else entries
 
     def _without_headers(self, box: Box) -> Box:
-        """Drop a header row and an index column, as pandas and R write them."""
+        """Drop a header row and an index column, as pandas and R write them, or rulers that meet in any corner."""
         top, bottom, left, right = self._tight(box)
-        across, down = (
-            [self.table.contents[number] for number in line.tolist()]
-            for line in (self.table.cells[top, left:right], self.table.cells[top:bottom, left])
-        )
-        both = not across[0].text and self._counts(across[1:]) and self._counts(down[1:])
-        if bottom - top > 1 and (both or self._counts(across, alone=True)):
-            self.notes.append(f"Skipped the column labels on {self.table.line(top)}: {self._words(top, box)}.")
-            box = box._replace(top=top + 1)
-        if right - left > 1 and (both or self._counts(down, alone=True)):
-            self.notes.append(f"Skipped the row labels in column {left + 1}.")
-            box = box._replace(left=left + 1)
+
+        def contents(line: NDArray[np.int32]) -> list[Content]:
+            return [self.table.contents[number] for number in line.tolist()]
+
+        across = {row: contents(self.table.cells[row, left:right]) for row in (top, bottom - 1)}
+        down = {column: contents(self.table.cells[top:bottom, column]) for column in (left, right - 1)}
+        rows = [row for row, line in across.items() if bottom - top > 1 and self._counts(line, alone=True)]
+        columns = [column for column, line in down.items() if right - left > 1 and self._counts(line, alone=True)]
+        for row, column in product(across, down):
+            beside, under = across[row].copy(), down[column].copy()
+            corner, _ = beside.pop(column - left), under.pop(row - top)
+            if not corner.text and self._counts(beside) and self._counts(under):
+                rows, columns = [row], [column]
+                break
+        for row in rows:
+            self.notes.append(f"Skipped the column labels on {self.table.line(row)}: {self._words(row, box)}.")
+            box = box._replace(top=row + 1) if row == top else box._replace(bottom=row)
+        for column in columns:
+            self.notes.append(f"Skipped the row labels in column {column + 1}.")
+            box = box._replace(left=column + 1) if column == left else box._replace(right=column)
         if not self._drawn[box.cells].any():
             raise MapError("every cell beside the row and column labels is empty")
         return box
 
     def _counts(self, contents: list[Content], alone: bool = False) -> bool:
-        """Whether the cells run 0, 1, 2 or V1, V2, V3. A, B, C could be racks, so they count only beside an index."""
+        """Whether the cells run 0, 1, 2 or V1, V2, V3, either way. A, B, C could be racks, so they need an index."""
         names = [plain(each.text) for each in contents]
+        names = names[::-1] if names[2:] and names[-1] in ("0", "1", "a") else names
         if len(names) < 2 or (alone and (any(each.fill for each in contents) or all(map(self.legend.claims, names)))):
             return False
         if names[0] == "a":

@@ -15,6 +15,8 @@ _PALE = 160  # from the floor; anything stronger stands out from the noise besid
 _FEW_COLOURS = 16  # a picture with no more was never smoothed by much
 DARKEST_PAGE = 215  # scanned paper is not quite white
 _MOST_AREAS = 24
+_WIDEST_LINE = 11  # pixels; anything wider is an area
+_AROUND = np.ones((3, 3), bool)
 _BLOCK = 3  # pixels; averaging over a block evens out noise
 
 
@@ -139,7 +141,33 @@ class Picture:
         sure = (drawn & (contrast > noise)) | ~(strays | floor)
         pale = sure & (ndimage.maximum_filter(contrast, 5) < _PALE)
         likely = drawn & (contrast > noise // 3)
-        return np.asarray(strays & (sure | ndimage.binary_propagation(pale, np.ones((3, 3)), likely)))
+        return np.asarray(strays & (sure | ndimage.binary_propagation(pale, _AROUND, likely)))
+
+    def pale_lines(self, walls: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The lines in a smoothed or lossy picture that are too pale for `ink`, which allows for noise everywhere.
+
+        The noise lies beside strong edges, and less in brightness than in colour. So a line is found by its brightness
+        on the open floor, and followed from there to the walls.
+        """
+        if self._is_crisp or walls.all():
+            return np.zeros_like(walls)
+        grey = np.asarray(Image.fromarray(self._rgb).convert("L"))
+        depth, (reach, share) = ndimage.black_tophat(grey, _WIDEST_LINE), _RINGING[True]
+        edges = ndimage.morphological_gradient(self._rgb, (3, 3, 1)).max(axis=-1)
+        noise = np.maximum(
+            ndimage.maximum_filter(edges, reach) * np.float32(share), _SAME + 3 * np.median(depth[~walls])
+        )
+        pieces = ndimage.label((depth > noise) & (depth < _PALE // 2), _AROUND)[0]
+        sure = (np.bincount(pieces.ravel()) >= reach // 2)[pieces] & (pieces > 0)
+        if not sure.any():
+            return np.zeros_like(walls)
+        strength = ndimage.maximum_filter(depth * sure, reach + 10)  # as far as the far side of the noise
+        likely = (strength > 0) & (depth > strength // 3) & (depth < _PALE // 2)
+        # Noise may wipe out a pixel or two of a line, so whatever touches two of its pieces is filled in.
+        pieces = np.where(walls, 1, (ndimage.label(likely, _AROUND)[0] + 1) * likely)
+        first = ndimage.minimum_filter(np.where(pieces, pieces, pieces.max()), 3)
+        gaps = (ndimage.maximum_filter(pieces, 3) > first) & (pieces == 0)
+        return np.asarray(ndimage.binary_propagation(sure, _AROUND, likely | gaps))
 
 
 def _difference(colours: NDArray[np.integer], others: NDArray[np.integer]) -> NDArray[np.int16]:

@@ -1,5 +1,6 @@
 """From a table of drawn cells to a `Layout`, for text, workbooks and arrays alike."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from gridrl.maps.legend.entries import ARROWS, FREE, GOAL, START, UNKNOWN, WALL,
 from gridrl.maps.legend.meanings import Meanings
 from gridrl.maps.legend.refusal import Doubt, refusal
 from gridrl.maps.read.margins import Margins, check_rows
+from gridrl.maps.read.mistaken import refuse_lists_and_rulers
+from gridrl.maps.read.racks import Racks
 from gridrl.maps.source import counted, quoted
 from gridrl.maps.table import Box, Content, Cover, Table
 
@@ -69,8 +72,9 @@ class _Plan:
             self.doubts += doubts
 
     def _lay_covers(self) -> None:
-        """Give the cells under each cover its role. No cover opens a wall, or hides a start or a goal."""
-        may_change = (self.codes == UNKNOWN) | (self.codes < START)
+        """Give the cells under each cover its role. No cover opens a wall, or hides a mark or the legend's DOCK."""
+        named = {each: self.meanings.is_name(each) and bool(self.meanings.role_of(each)) for each in self.meanings}
+        may_change = (self.codes == UNKNOWN) | ((self.codes < START) & ~self._spread(named, bool))
         floor = [each for each, meaning in self.meanings.items() if meaning.code != WALL and np.isnan(meaning.cost)]
         floor = [each for each in floor if self.legend[each.text] == FREE and len(plain(each.text)) < 2]
         for name, what in _COVERS.items():
@@ -103,7 +107,7 @@ class _Plan:
         is_spelled_alike = len({plain(each.text) for each in floor}) == 1
         return under & (not is_spelled_alike or under.sum() < sum(map(self.meanings.counts.__getitem__, floor)))
 
-    def _spread(self, values: dict[Content, float], kind: type) -> NDArray[Any]:
+    def _spread(self, values: Mapping[Content, float], kind: type) -> NDArray[Any]:
         """A grid with each content's value in its cells, and 0 in the rest."""
         by_number: NDArray[Any] = np.zeros(len(self.contents), kind)
         by_number[[self.numbers[content] for content in values]] = list(values.values())
@@ -126,6 +130,9 @@ class _Plan:
                 f"the formula in {self.table.where(unsaved[0])} has no saved result but a placeholder{more}. Open the "
                 "workbook in a spreadsheet program, recalculate it (in LibreOffice, Ctrl+Shift+F9) and save it"
             )
+        if (self.codes == UNKNOWN).any() and not is_chosen:
+            refuse_lists_and_rulers(self.table, box, self.codes)
+        self.meanings.refuse_idle_entries(self.contents, self.table.is_sheet)
         if doubts := self.meanings.doubts(lambda content: self._where(self._first(content)), key) + self.doubts:
             problems.append(refusal(doubts, self.legend, self.meanings.assumed()))
         if gap := self._gap():
@@ -182,21 +189,27 @@ class _Plan:
         codes, arrows = self.codes, self.codes & ARROWS
         if self.partitions is not None:
             self.notes.append("Read the borders between floor cells as walls.")
+        racks = self._racks()
         return Layout(
             codes == WALL,
             exits=np.where(arrows, arrows, np.uint8(ALL_EXITS)) if arrows.any() else None,
-            partitions=self.partitions,
+            partitions=racks.partitions,
             starts=cells_of(codes & START),
             goals=cells_of(codes & GOAL),
-            places=self._places() or None,
+            places=racks.places(self.notes) or None,
+            labels=racks.labels or None,
             costs=None if self.costs is None else np.nan_to_num(self.costs, nan=1.0),
             notes=self.notes,
             hint=self._hint(),
         )
 
-    def _places(self) -> dict[str, Cell]:
+    def _named_boxes(self) -> dict[Content, Box]:
         """Each label that fills one rectangle of cells. A word that the legend spells out must be in a single cell."""
-        names = {content: plain(content.text) for content in self.meanings if self.meanings.is_name(content)}
+        names = {
+            content: plain(self.meanings.name_of(content))
+            for content in self.meanings
+            if self.meanings.is_name(content)
+        }
         if not names:
             return {}
         from scipy.ndimage import find_objects
@@ -204,32 +217,55 @@ class _Plan:
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()), 1)}
         grid = self._spread({content: numbers[name] for content, name in names.items()}, np.int32)
         spellings = {name: content for content, name in reversed(names.items())}
-        counts, places, repeated = np.bincount(grid.ravel()), {}, []
+        spellings |= {name: content for content, name in names.items() if self.meanings[content].face is not None}
+        counts, boxes, repeated = np.bincount(grid.ravel()), {}, []
         for (name, number), (rows, columns) in zip(numbers.items(), find_objects(grid), strict=True):
-            content = spellings[name]
+            content, box = spellings[name], Box(rows.start, rows.stop, columns.start, columns.stop)
             if counts[number] > 1 and not self.meanings[content].is_label:
                 continue
-            if counts[number] == grid[rows, columns].size:
-                places[content.text] = (rows.start + rows.stop - 1) // 2, (columns.start + columns.stop - 1) // 2
+            if counts[number] == grid[box.cells].size:
+                boxes[content] = self._merged(box.middle) if counts[number] == 1 else box
             else:
                 repeated.append(content.text)
         if repeated:
             self.notes.append(
                 f"Made no place of {counted(len(repeated), 'repeated label')}, such as {quoted(repeated[0])}."
             )
-        return places
+        return boxes
+
+    def _merged(self, cell: Cell) -> Box:
+        """The merged cell whose text is at `cell`, as far as it lies in the plan."""
+        top, left = self.box.top, self.box.left
+        whole = self.table.merged.get((top + cell[0], left + cell[1]))
+        if whole is None:
+            return Box.of(cell)
+        bottom, right = min(whole.bottom, self.box.bottom), min(whole.right, self.box.right)
+        return Box(max(whole.top - top, 0), bottom - top, max(whole.left - left, 0), right - left)
+
+    def _racks(self) -> Racks:
+        fills = {fill: number for number, fill in enumerate(self.meanings.rack_fills(), 1)}
+        boxes = self._named_boxes()
+        racks = Racks(
+            self.codes == WALL,
+            self.partitions,
+            {self.meanings.name_of(content): box for content, box in boxes.items()},
+            {self.meanings.name_of(each): face for each in boxes if (face := self.meanings[each].face) is not None},
+        )
+        if boxes and fills:
+            racks.grow_over_fills(self._spread({each: fills.get(each.fill, 0) for each in self.meanings}, np.int32))
+        if boxes and self.table.borders is not None:
+            racks.close_sides(borders.as_walls(self.table.borders[:, *self.box.cells], self.legend))
+        return racks
 
     def _hint(self) -> str:
-        if self.partitions is not None:
+        if self.partitions is not None and not self.legend.given.keys() & borders.NAMES.values():
             unwalled = self.legend.how_to_add(dict.fromkeys(borders.NAMES.values(), "free"))
             return f"Borders were read as walls. If they are only outlines, use {unwalled}"
         # Files disagree on whether 0 or 1 is the wall.
-        zero, one = self.legend["0"], self.legend["1"]
-        if {zero, one} != {FREE, WALL} or not any(plain(content.text) in ("0", "1") for content in self.meanings):
+        if self.legend.given.keys() & {"0", "1"} or not any(plain(each.text) in ("0", "1") for each in self.meanings):
             return ""
-        wall, free = ("0", "1") if zero == WALL else ("1", "0")
-        swapped = self.legend.how_to_add({wall: "free", free: "wall"})
-        return f"The legend may be the other way round: {wall} was read as a wall. If so, use {swapped}"
+        swapped = self.legend.how_to_add({"1": "free", "0": "wall"})
+        return f"The legend may be the other way round: 1 was read as a wall. If so, use {swapped}"
 
 
 def _parts_buildings(solid: NDArray[np.bool_], used: NDArray[np.bool_]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import yaml
 from numpy.typing import NDArray
+from PIL import Image
 
 from gridrl.checks import real_number
 from gridrl.errors import MapError
@@ -28,18 +29,18 @@ def read_ros(path: Path, settings: Any, cell_size: float | None) -> Layout:
         raise MapError(f"a ROS map needs a value for {', '.join(missing)}")
     coarsening = Coarsening(_number("resolution", settings["resolution"], 1e-6, 1e6), cell_size)
     notes: list[str] = []
-    origin, drivable = _origin(settings["origin"], notes), _drivable_sums(settings)
+    origin, drivable = _origin(settings["origin"], notes), _drivable_greys(settings)
     image = image_of(path, settings)
     with naming(image):
-        pixels, _ = read_pixels(image, coarsening.check_shape)
-    sums = pixels[..., :3].sum(axis=-1, dtype=np.uint16)
+        pixels, _ = read_pixels(image, coarsening.check_shape, follow_exif=False)
+    greys = np.asarray(Image.fromarray(pixels).convert("L"))  # by luma, as Nav2 does
     # Nav2 has saved maps with a free_thresh of 0.25, under which its own grey for unknown space would be free.
     if settings.get("mode", "trinary").lower() == "trinary":
         for grey in (_UNKNOWN_GREY, 255 - _UNKNOWN_GREY):
-            if drivable[3 * grey] and (count := np.count_nonzero(sums == 3 * grey)):
+            if drivable[grey] and (count := np.count_nonzero(greys == grey)):
                 notes.append(f"Blocked {counted(int(count), 'pixel')} of grey {grey}, which is ROS's unknown space.")
-                drivable[3 * grey] = False
-    blocked = ~drivable[sums] | (pixels[..., 3] < 255)
+                drivable[grey] = False
+    blocked = ~drivable[greys] | (pixels[..., 3] < 255)
     walls = coarsening.highest(blocked[::-1])[::-1]  # cells are counted from the origin, which is at the bottom
     if coarsening.overhangs(blocked.shape):
         notes.append("Cells that reach past the image's top or right edge are blocked.")
@@ -77,17 +78,17 @@ def _origin(parts: Any, notes: list[str]) -> tuple[float, float, float]:
     return x, y, yaw
 
 
-def _drivable_sums(settings: dict[str, Any]) -> NDArray[np.bool_]:
-    """For each sum of a pixel's red, green and blue, whether the pixel is known to be free."""
+def _drivable_greys(settings: dict[str, Any]) -> NDArray[np.bool_]:
+    """For each grey from 0 to 255, whether Nav2's map server takes it for free space."""
     free = _number("free_thresh", settings["free_thresh"], 0, 1)
     occupied = _number("occupied_thresh", settings["occupied_thresh"], 0, 1)
     if free > occupied:
         raise MapError(f"free_thresh {free:g} is above occupied_thresh {occupied:g}")
     negate = _choice("negate", settings.get("negate", "0"), _NEGATE)
-    value = np.arange(3 * 255 + 1) / 3
+    value = np.arange(256)
     if _choice("mode", settings.get("mode", "trinary"), _MODES) == "raw":
-        return value / 100 < free  # the pixel is a percentage
-    return (value if negate else 255 - value) / 255 < free
+        return value == 0  # the pixel is the chance, in percent, that it is occupied
+    return (value if negate else 255 - value) / 255 <= free
 
 
 def _number(name: str, text: Any, low: float = -math.inf, high: float = math.inf) -> float:

@@ -1,7 +1,7 @@
 """Where a round vehicle fits, and what stands in its way where it doesn't. Lengths here are in cells.
 
-Clearance runs from a cell's centre to the nearest edge or corner of a wall. Along a move it is least at a cell's
-centre, so a route of cells that fit is clear all the way.
+Clearance runs from a cell's centre to the nearest edge or corner of a wall, or to the map's edge.
+Along a move it is least at a cell's centre, so a route of cells that fit is clear all the way.
 """
 
 import bisect
@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gridrl.maps.grids import Cell
 from gridrl.maps.record import LayoutRecord
@@ -36,12 +36,19 @@ def too_close(
     half = halves.astype(np.int32)[rows_away]
     from_left = np.maximum.accumulate(columns + half, axis=1) >= columns
     from_right = np.minimum.accumulate((columns - half)[:, ::-1], axis=1)[:, ::-1] <= columns
-    return np.asarray(from_left | from_right | (_from_partitions(partitions, walls.shape) < radius))
+    overhangs = _from_edge(rows, len(rows))[:, None] < radius, _from_edge(columns, len(columns)) < radius
+    parted = _from_partitions(partitions, walls.shape) < radius
+    return np.asarray(from_left | from_right | overhangs[0] | overhangs[1] | parted)
 
 
 def clearance_at(walls: NDArray[np.bool_], cell: Cell, partitions: NDArray[np.uint8] | None) -> float:
     gaps = np.maximum(np.abs(np.argwhere(walls) - cell) - 0.5, 0)
-    return float(np.hypot(*gaps.T).min(initial=_from_partitions(partitions, walls.shape)[cell]))
+    others = min(_from_edge(cell, walls.shape).min(), _from_partitions(partitions, walls.shape)[cell])
+    return float(np.hypot(*gaps.T).min(initial=others))
+
+
+def _from_edge(index: ArrayLike, size: ArrayLike) -> NDArray[np.float64]:
+    return np.asarray(np.minimum(index, np.subtract(size, index) - 1) + 0.5)
 
 
 def _from_partitions(partitions: NDArray[np.uint8] | None, shape: tuple[int, ...]) -> NDArray[np.float64]:

@@ -20,18 +20,18 @@ def successors(
     """
     *floors, rows, columns = walls.shape
     free, everywhere = ~walls, np.ones((rows, columns), bool)
-    opens = [free & _ahead(free, action) & (exits >> action & 1 == 1) for action in range(4)]
+    opens = [free & ahead(free, action) & (exits >> action & 1 == 1) for action in range(4)]
     for first in range(moves - 4):
         second = (first + 1) % 4
-        opens.append(opens[first] & _ahead(opens[second], first) & opens[second] & _ahead(opens[first], second))
+        opens.append(opens[first] & ahead(opens[second], first) & opens[second] & ahead(opens[first], second))
     is_open = np.stack(opens, axis=-1).reshape(*floors, -1, moves)
-    on_map = np.stack([_ahead(everywhere, action) for action in range(moves)], axis=-1).reshape(-1, moves)
+    on_map = np.stack([ahead(everywhere, action) for action in range(moves)], axis=-1).reshape(-1, moves)
     successor = is_open * (OFFSETS[:moves] @ (columns, 1)).astype(np.int32)
     successor += np.arange(rows * columns, dtype=np.int32)[:, None]
     return successor, on_map & ~is_open
 
 
-def _ahead(grid: NDArray[np.bool_], action: int) -> NDArray[np.bool_]:
+def ahead(grid: NDArray[np.bool_], action: int) -> NDArray[np.bool_]:
     """For each cell, `grid`'s value one move away; false beyond the edge."""
     *floors, rows, columns = grid.shape
     padded = np.zeros((*floors, rows + 2, columns + 2), bool)

@@ -182,8 +182,8 @@ class Chart:
         for angle, placed in heads.items():
             points, colours = map(np.array, zip(*placed, strict=True))
             shape = MarkerStyle(_ARROWHEAD, transform=Affine2D().rotate_deg(angle))
-            area = (2.2 * width + 5) ** 2
-            arrows.append(self.axes.scatter(*points.T, s=area, c=colours, marker=shape, ec="white", lw=0.5, zorder=2.5))
+            (x, y), area = points.T, (2.2 * width + 5) ** 2
+            arrows.append(self.axes.scatter(x, y, area, colours, marker=shape, ec="white", lw=0.5, zorder=2.5))
         return arrows
 
     def save(self, path: FilePath, suffix: str) -> None:
