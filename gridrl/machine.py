@@ -4,12 +4,12 @@ import functools
 import math
 import os
 
-import proclimits
-import psutil
-
 
 def available_memory() -> int:
     """In bytes: the least of what the machine, any cgroup and any Slurm job have left."""
+    import proclimits  # on first use, since most jobs are too small to ask
+    import psutil
+
     rooms = [psutil.virtual_memory().available]
     if budget := proclimits.get_memory_budget():
         rooms.append(budget.available)
@@ -26,6 +26,8 @@ def usable_cores() -> int:
 
 @functools.cache  # it takes several files to read, and each call of `train` asks
 def _cgroup_cores() -> int:
+    import proclimits
+
     return math.ceil(proclimits.get_cpu_limit() or 0)
 
 

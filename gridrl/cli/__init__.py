@@ -1,5 +1,7 @@
 """The `gridrl` command. Commands import the library inside their bodies, so that `--help` is instant."""
 
+import gc
+
 import typer
 
 from gridrl.cli import reproduce, run
@@ -33,4 +35,9 @@ def _overview(
 
 
 def main() -> None:
-    app(prog_name="gridrl")
+    # Imports make objects that live to the end. Searching them for garbage would take a quarter of a short job.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="gridrl")
+    finally:
+        gc.freeze()

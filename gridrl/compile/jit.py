@@ -98,6 +98,9 @@ def with_disk_cache(compiler: Callable[..., Any], function: Function, options: d
         return compiler(function, **options)
     if hasattr(dispatcher, "_cache"):  # the CUDA simulator has none
         dispatcher._cache._cache_file = _LabelledFiles(dispatcher._cache._cache_file)
+        if not options.get("_nrt", True):
+            # The public method first sets up the whole compiler, for 0.2 s. Only the runtime needs that.
+            dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return dispatcher
 
 

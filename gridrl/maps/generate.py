@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy  # which loads ndimage on first use
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from gridrl.checks import fits_in_memory, one_of, real_number, whole_number
 from gridrl.errors import GridrlError
@@ -19,7 +19,6 @@ from gridrl.maps.layout import Layout, check_size
 
 Seed = int | np.random.SeedSequence
 _REDRAWS = 4
-_NEIGHBOURS = ndimage.generate_binary_structure(2, 1)
 
 
 def city_blocks(
@@ -176,7 +175,7 @@ def _connected(draw: Callable[[], NDArray[np.bool_]], rng: np.random.Generator) 
             rows, columns = free.shape
             down = rng.permutation(rows + columns - 2) < rows - 1
             free[np.cumsum(down), np.cumsum(~down)] = True
-        regions, _ = ndimage.label(free, _NEIGHBOURS)
+        regions, _ = scipy.ndimage.label(free)
         if regions[0, 0] == regions[-1, -1]:
             break
     return np.asarray(regions != regions[0, 0])

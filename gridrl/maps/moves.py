@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
 
 from gridrl.checks import fits_in_memory, one_of, real_number
 from gridrl.errors import MapError, TooLargeError
@@ -15,6 +14,9 @@ from gridrl.maps.room.steps import HEADINGS as HEADINGS
 from gridrl.maps.room.steps import LENGTHS as LENGTHS
 from gridrl.maps.room.steps import OFFSETS as OFFSETS
 from gridrl.maps.room.steps import successors as successors
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _WIDEST_COST_RATIO = 1e9  # so that a cheap move still shows in a float64 sum of dear ones
 _MOST_STATES = 2**28  # a state and an action fit in one int32
@@ -93,8 +95,10 @@ class Moves:
         rows, columns = np.divmod(np.asarray(states) % self.layout.walls.size, self.layout.shape[1])
         return list(zip(rows.tolist(), columns.tolist(), strict=True))
 
-    def graph(self) -> csr_array:
+    def graph(self) -> "csr_array":
         """The moves that succeed, as a sparse matrix of their costs."""
+        from scipy.sparse import csr_array
+
         succeeds = self.successor != np.arange(self.states, dtype=np.int32)[:, None]
         row_starts = np.zeros(self.states + 1, np.int32)
         row_starts[1:] = np.cumsum(succeeds, dtype=np.int32)[self.actions - 1 :: self.actions]

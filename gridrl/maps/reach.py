@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csc_array, csgraph, csr_array
 
 from gridrl.errors import MapError
 from gridrl.maps.layout import Cell, Layout
@@ -14,6 +13,8 @@ from gridrl.maps.source import quoted
 
 def distances_to(moves: Moves, goals: ArrayLike) -> NDArray[np.float64]:
     """The cost of the cheapest route from each state to the nearest of some states; inf where there is none."""
+    from scipy.sparse import csc_array, csgraph, csr_array
+
     # Failed moves stay in, as loops, which change no distance and take longer to remove than to pass over.
     row_starts = np.arange(0, moves.successor.size + 1, moves.actions, dtype=np.int32)
     costs = moves.costs.repeat(moves.states, axis=0) if moves.uniform else moves.costs

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,9 @@ from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.reach import cut_off, distances_to
 from gridrl.planning.route_kernels import ROUNDING, TRAIL, cheapest_ways, straightest
-from gridrl.worlds.finite.world import FiniteWorld
+
+if TYPE_CHECKING:  # routes on a plain map need no world, and worlds take a while to import
+    from gridrl.worlds.finite.world import FiniteWorld
 
 Outcome = Literal["arrived", "loop", "collision", "truncated"]
 
@@ -178,7 +180,7 @@ def follow_table(moves: Moves, q: NDArray[np.floating], start: int, is_goal: NDA
     return straight if math.isclose(straight.cost, greedy.cost, rel_tol=ROUNDING - 1) else greedy
 
 
-def follow_policy(world: FiniteWorld, policy: NDArray[Any], state: int, is_end: NDArray[np.bool_]) -> Drive:
+def follow_policy(world: "FiniteWorld", policy: NDArray[Any], state: int, is_end: NDArray[np.bool_]) -> Drive:
     """Without chance, up to the first repeated state. It arrives when the episode ends, or at an `is_end`."""
     model, states, seen, arrived = world.model, [state], {state}, bool(is_end[state])
     while not arrived:

@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.agents.methods import PrioritisedSweeping
 from gridrl.compile.jit import timing
 from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
 from gridrl.planning.routes import Route, cost_map
 from gridrl.routing.router import Router
-from gridrl.training.setup.defaults import LARGEST_FOR_Q_LEARNING, default_agent
-from gridrl.training.train import train
-from gridrl.worlds.grid.warehouse import Warehouse
 
 SWEEPING = "prioritised sweeping"
+_LARGEST_FOR_A_TABLE = 1000  # free cells
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Work:
 
 def suits_q_learning(moves: Moves) -> bool:
     """Its values come down by the cheapest move's cost a visit, so uneven costs slow it as a large map does."""
-    return moves.uniform and int(moves.free.sum()) <= LARGEST_FOR_Q_LEARNING
+    return moves.uniform and int(moves.free.sum()) <= _LARGEST_FOR_A_TABLE
 
 
 def by_router(router: Router, starts: Sequence[Cell], docks: Sequence[Cell]) -> tuple[list[Route], Work]:
@@ -62,6 +59,12 @@ def by_table(
     **run: Any,
 ) -> tuple[list[Route], Work]:
     """Train on a warehouse: one table that leads from every cell to the nearest dock. `run` goes to `train`."""
+    # A router needs none of these, which take longer to import than it takes to find a route.
+    from gridrl.agents.methods import PrioritisedSweeping
+    from gridrl.training.setup.defaults import default_agent
+    from gridrl.training.train import train
+    from gridrl.worlds.grid.warehouse import Warehouse
+
     layout = moves.layout
     # With slip the figures are expectations, and those from the one start that was asked for say most.
     only = starts[0] if slip and len(starts) == 1 and starts[0] not in docks else None

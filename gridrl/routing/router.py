@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.checks import whole_number
 from gridrl.compile.jit import timing
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import ThreadPool, thread_count
@@ -16,9 +17,8 @@ from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import distances_to
 from gridrl.planning.routes import Planner, Route
 from gridrl.routing.learner import Floor, Learned, SampledModel
-from gridrl.training.loop import Progress
-from gridrl.training.setup.setup import checked_amount
 
+Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
 Answer = TypeVar("Answer")
 Guide = Learned | Planner  # the costs to some goals, and the routes that follow from them
 
@@ -54,7 +54,7 @@ class Router:
         if progress is not None and not callable(progress):
             raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
         self.progress: Progress = progress or (lambda share, updates: None)
-        self._most_steps = checked_amount("steps", steps)
+        self._most_steps = moves.successor.size if steps is None else whole_number("steps", steps)
         self.steps, self.updates, self.seconds, self.proven = 0, 0, 0.0, True
 
     @functools.cached_property

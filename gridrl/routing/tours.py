@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gridrl.checks import one_of, real_number
 from gridrl.compile.jit import timing
 from gridrl.errors import GridrlError
+from gridrl.maps.arguments import Place, as_cells, as_layout
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import check_visitable
@@ -19,9 +20,7 @@ from gridrl.maps.source import quoted
 from gridrl.planning.routes import Drive, Route, assemble, descend, measured
 from gridrl.routing.order import best_order
 from gridrl.routing.reorder import Order, best_headings
-from gridrl.routing.router import Guide, Router, Target
-from gridrl.training.loop import Progress
-from gridrl.worlds.grid.world import Place, as_cells, as_layout
+from gridrl.routing.router import Guide, Progress, Router, Target
 
 MOST_STOPS = 200
 TIME_LIMIT = 30.0

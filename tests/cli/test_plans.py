@@ -1,8 +1,11 @@
 """Plans and pick lists as users make them, through the command line. Where one is refused, its advice is followed."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +13,9 @@ from typer.testing import CliRunner
 
 import gridrl
 from gridrl.cli import app
+from gridrl.compile import jit
 
+ROOT = str(Path(__file__).parents[2])
 RACKS = "racks.csv --legend wall=A*,wall=B*,free=DOCK,free=PACK --start DOCK --round-trip --places"
 
 
@@ -95,3 +100,13 @@ def test_a_scenario_with_no_lengths_is_judged_by_the_planner():
 
 def test_a_vehicle_does_not_hang_over_the_maps_edge():
     assert gridrl.parse_map("S.....G\n.......\n#######").inflate(1.5).walls.all()
+
+
+@pytest.mark.skipif(not jit.ENABLED, reason="it is about loading compiled code")
+def test_a_warm_route_loads_neither_the_compiler_nor_what_only_training_needs():
+    line = "tiny.map --start 1,0 --goal 1,3 --method goals"
+    run(line, 0)
+    command = [sys.executable, "-X", "importtime", "-m", "gridrl", "route", *line.split()]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": ROOT}, check=True)
+    assert "5 moves" in done.stdout
+    assert re.findall(r"numba.np.arraymath|scipy.sparse|gridrl.training|gridrl.engine|psutil", done.stderr) == []

@@ -107,7 +107,6 @@ def route(
     from gridrl.maps.read.scenario import load_scenario
     from gridrl.routing import docks
     from gridrl.routing.router import Router
-    from gridrl.worlds.grid.warehouse import CLASSIC_FLOOR
 
     given = {"alpha": alpha, "gamma": gamma, "epsilon": epsilon}
     changes = {name: value for name, value in given.items() if value is not None}
@@ -138,7 +137,7 @@ def route(
     ):
         if refused:
             raise GridrlError(why)
-    layout = options.layout_from(map_file, default=CLASSIC_FLOOR, **options.of_map(locals()))
+    layout = floor_from(map_file, options.of_map(locals()))
     options.check_outputs([plot, csv], [map_file, scen, places])
     if plot is not None:
         from gridrl.view.route_picture import check_suffix
@@ -186,6 +185,14 @@ def route(
         outputs.write(plot, lambda path: report.write_picture(path, work))
     if not report.all_right:
         raise typer.Exit(MISSED)
+
+
+def floor_from(map_file: Path | None, reading: dict[str, Any]) -> "Layout":
+    if map_file is not None:
+        return options.layout_from(map_file, **reading)
+    from gridrl.worlds.grid.warehouse import CLASSIC_FLOOR
+
+    return options.layout_from(None, default=CLASSIC_FLOOR, **reading)
 
 
 def moves_from(layout: "Layout", moves: int, turn_cost: float) -> "Moves":

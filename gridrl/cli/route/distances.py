@@ -11,7 +11,7 @@ import typer
 
 from gridrl.cli import options
 from gridrl.cli.console import MISSED, Outputs, console, print_json, progress_bar, say
-from gridrl.cli.route.command import Column, MapArgument, PlacesSheet, TurnCost, moves_from, picks_from
+from gridrl.cli.route.command import Column, MapArgument, PlacesSheet, TurnCost, floor_from, moves_from, picks_from
 from gridrl.errors import GridrlError
 from gridrl.text import printable
 
@@ -48,9 +48,8 @@ def distances(
     from gridrl.maps.room.obstruction import at_end
     from gridrl.routing.router import Router, Target
     from gridrl.storage.tables import write_rows
-    from gridrl.worlds.grid.warehouse import CLASSIC_FLOOR
 
-    layout = options.layout_from(map_file, default=CLASSIC_FLOOR, **options.of_map(locals()))
+    layout = floor_from(map_file, options.of_map(locals()))
     options.check_outputs([csv], [map_file, places])
     if csv and csv.suffix.lower() == ".json":
         raise GridrlError("--csv writes CSV; for JSON, use --json and redirect the output")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gridrl.errors import GridrlError, MapError
 from gridrl.files import FilePath
+from gridrl.maps.arguments import as_layout
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.picks.columns import Columns, is_number
 from gridrl.maps.picks.lines import Line, read_lines
@@ -88,9 +89,7 @@ def load_pick_list(
         >>> gridrl.load_pick_list("picks.csv", layout).orders
         {'501': [(0, 0), (1, 0)], '502': [(1, 0)]}
     """
-    if not isinstance(layout, Layout):
-        raise MapError(f"expected a gridrl.Layout, such as gridrl.load_map gives, not {quoted(layout)}")
-    names, notes = PlaceNames(layout.labels), list[str]()
+    names, notes = PlaceNames(as_layout(layout).labels), list[str]()
     with naming(Path(path)):
         table = Columns(read_lines(Path(path), sheet, names.holds, notes), layout, names, column, notes)
         marks = table.orders(order_column)

@@ -1,6 +1,5 @@
 """What the warehouse and the delivery truck share: a vehicle that moves between the cells of a layout."""
 
-import numbers
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -13,15 +12,16 @@ from gridrl.checks import fits_in_memory, one_of, real_number, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import MapError
-from gridrl.maps.layout import Cell, Layout
+from gridrl.maps.arguments import Place as Place
+from gridrl.maps.arguments import as_cells as as_cells
+from gridrl.maps.arguments import as_layout as as_layout
+from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import check_visitable, cut_off, distances_to
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.world import FiniteWorld, Navigation
 from gridrl.worlds.grid.observers import coordinates_of
 from gridrl.worlds.observers import Observations, by_state
-
-Place = Cell | str  # a cell, or the name of one of the layout's places
 
 OBSERVATIONS = ("state", "coordinates", "local")
 _PEAK_BYTES_PER_OUTCOME = 64
@@ -226,18 +226,3 @@ class GridWorld(FiniteWorld):
             between = np.transpose([distances_to(plain, [state])[states] for state in states])
             check_visitable(self.layout, places, self.goals, between)
         return cut_off(self.layout, self.goals, start)
-
-
-def as_layout(layout: Any) -> Layout:
-    if not isinstance(layout, Layout):
-        raise MapError(
-            f"expected a gridrl.Layout, not {type(layout).__name__}: "
-            "use gridrl.load_map(path) for a file, or gridrl.Layout(walls) for an array"
-        )
-    return layout
-
-
-def as_cells(cells: Any) -> list[Any]:
-    """One cell or several, as a list."""
-    several = isinstance(cells, Sequence | np.ndarray | set) and not isinstance(cells, str)
-    return list(cells) if several and not any(isinstance(part, numbers.Number) for part in cells) else [cells]
