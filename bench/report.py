@@ -182,6 +182,8 @@ def main(path):
         "robots": by_case(groups["robots"], "Million robot steps a second", millions, compare=False),
         "opening": listed(groups, ["pools", "seeding"]),
         "planning": by_case(groups["planning"], "", duration),
+        "other questions": by_case(groups["other questions"], "", duration),
+        "building": by_case(groups["building"], "", duration, compare=False),
         "scoring": by_case(groups["scoring"], "", duration, compare=False),
         "scenarios": by_case(groups["scenarios"], "", duration),
         "big maps": by_case(groups["big maps"], "", duration),

@@ -1,5 +1,6 @@
 """The planner beside value iteration to 1e-9, and the time to score one large table."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 
 import gridrl
 from gridrl.worlds.finite.model import Model
+from tests.planning.worlds import car_rental_arrays
 
 TOLERANCE = 1e-9
 
@@ -54,6 +56,11 @@ def racetrack():
         start=(np.arange(len(successor)) == start) + 0.0,
     )
     return gridrl.FiniteWorld(model)
+
+
+def afresh(world):
+    """The planner keeps what it has worked out about a model, and no round may gain from an earlier one."""
+    return gridrl.FiniteWorld(copy.copy(world.model), gamma=world.gamma)
 
 
 def iterate(backup, states):
@@ -110,7 +117,7 @@ def discrete_dp(quantecon, world):
 def test_solving(race, peer, case, build):
     world, found = build(), {}
     solvers = {
-        "gridrl": lambda: gridrl.solve(world).values,
+        "gridrl": lambda: gridrl.solve(afresh(world)).values,
         "NumPy value iteration": lambda: numpy_value_iteration(world),
         "SciPy sparse value iteration": lambda: sparse_value_iteration(world),
     }
@@ -125,6 +132,67 @@ def test_solving(race, peer, case, build):
     for name, values in found.items():
         records[name]["difference"] = float(np.abs(values - found["gridrl"]).max())
         assert records[name]["difference"] < 1e-6
+
+
+def relative_value_iteration(world):
+    reward, moves = transitions(world.model, (1, 0, 2))
+    moves, values = moves[:, :-1], np.zeros(world.model.states)
+    while np.ptp(change := (reward + (moves @ values).reshape(reward.shape)).max(axis=0) - values) >= TOLERANCE:
+        values += change - change[0]
+    return change[0]
+
+
+def backward_induction(world, steps):
+    reward, moves = transitions(world.model, (1, 0, 2))
+    moves, values = world.gamma * moves[:, :-1], np.zeros(world.model.states)
+    for _ in range(steps):
+        values = (reward + (moves @ values).reshape(reward.shape)).max(axis=0)
+    return values
+
+
+def dense_policy_iteration(P, R, gamma):
+    states, policy = np.arange(len(P)), R.argmax(axis=1)
+    while True:
+        values = np.linalg.solve(np.eye(len(P)) - gamma * P[states, policy], R[states, policy])
+        policy, before = (R + gamma * P @ values).argmax(axis=1), policy
+        if (policy == before).all():
+            return values
+
+
+def test_other_questions(race):
+    world, (P, R) = random_mdp(), car_rental_arrays()
+    cases = {
+        "Jack's car rental: from arrays to values": (
+            lambda: gridrl.solve(gridrl.FiniteWorld.from_arrays(P, R, 0, gamma=0.9)).values,
+            lambda: dense_policy_iteration(P, R, 0.9),
+        ),
+        "random, 4,000 states: best gain": (
+            lambda: gridrl.solve(afresh(world), average=True).gain,
+            lambda: relative_value_iteration(world),
+        ),
+        "random, 4,000 states: horizon 200": (
+            lambda: gridrl.solve(afresh(world), horizon=200).values,
+            lambda: backward_induction(world, 200),
+        ),
+    }
+    for case, (ours, theirs) in cases.items():
+        assert np.abs(ours() - theirs()).max() < 1e-6
+        jobs = {"gridrl": ours, "NumPy and SciPy": theirs}
+        race("other questions", case, {name: lambda job=job: job() is not None for name, job in jobs.items()}, rounds=5)
+
+
+def test_building(race):
+    random = np.random.default_rng(0)
+    arrays = list(zip(random.dirichlet(np.ones(10), (1000, 10, 3)), random.normal(size=(1000, 10, 3)), strict=True))
+
+    def step(state, action):
+        return [(0.5, min(state + action, 9), 1.0, state == 9), (0.5, 0, 0.0, False)]
+
+    jobs = {
+        "From arrays": lambda: len([gridrl.FiniteWorld.from_arrays(P, R, 0) for P, R in arrays]),
+        "From a function": lambda: len([gridrl.FiniteWorld.from_function(10, 3, step, 0) for _ in arrays]),
+    }
+    race("building", "1,000 worlds of 10 states and 3 actions", jobs, rounds=3)
 
 
 @pytest.mark.parametrize("slip", [0.0, 0.1])

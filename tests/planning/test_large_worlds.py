@@ -77,7 +77,9 @@ def test_relative_value_iteration_is_used_only_where_it_is_as_precise(monkeypatc
     monkeypatch.setattr(chain, "relative_value_iteration", lambda *given: found.append(iterate(*given)) or found[-1])
     solution = gridrl.solve(world)
     assert (found[-1] is not None) == settles
+    gains = gridrl.solve(world, average=True).gains
     monkeypatch.setattr(chain, "ALWAYS_DENSE", 200)
+    np.testing.assert_allclose(gains, gridrl.solve(world, average=True).gains, rtol=1e-13)
     eliminated = gridrl.solve(world)
     np.testing.assert_allclose(solution.values, eliminated.values, rtol=1e-14)
     np.testing.assert_array_equal(solution.optimal, eliminated.optimal)

@@ -109,6 +109,8 @@ class Chain:
 
     def gains(self) -> Values:
         """The reward a step in the long run. It is 0 once the episode has ended."""
+        if self._may_mix and (relative := relative_value_iteration(self.moves, self.reward, self.size)):
+            return Values(np.full_like(self.reward, relative.shared), np.full_like(self.reward, relative.error))
         if not (closed := self.classes >= 0).any():
             return Values(*np.zeros((2, len(closed))))
         paid, steps = self._laps._solved(1.0), self._laps.paying(closed.astype(float))._solved(1.0)
@@ -131,6 +133,11 @@ class Chain:
     def paying(self, reward: Floats, error: Any = 0.0) -> Self:
         """The same moves with other rewards, which may be off by `error`."""
         return replace(self, reward=reward, size=np.abs(reward) + error / _SOLVED)
+
+    @property
+    def _may_mix(self) -> bool:
+        """Whether relative value iteration is worth a try."""
+        return self.blocks == 1 and len(self.reward) > ALWAYS_DENSE and not (self.deterministic or self.ending.any())
 
     @cached_property
     def _homes(self) -> NDArray[np.intp]:
@@ -169,12 +176,9 @@ class Chain:
         if self.deterministic:
             return self._doubled(gamma, 2**80)
         moves, leak = gamma * self.moves, (1 - gamma) + gamma * self.ending
-        found = None
-        if self.blocks == 1 and len(leak) > ALWAYS_DENSE and gamma < 1 and not self.ending.any():
-            found = relative_value_iteration(moves, gamma, self.reward, self.size, guess)
-        if self.blocks == 1 and len(leak) > LARGE:
-            found = found or relax(moves, leak, self.reward, self.size, guess)
-        if found:
+        if gamma < 1 and self._may_mix and (relative := relative_value_iteration(moves, self.reward, self.size, guess)):
+            return Values(relative.values + relative.shared / (1 - gamma), relative.error / leak)
+        if self.blocks == 1 and len(leak) > LARGE and (found := relax(moves, leak, self.reward, self.size, guess)):
             return Values(*found)
         values, sizes = eliminate(moves, leak, np.column_stack([self.reward, self.size]), self.blocks).T.copy()
         values[np.isinf(values)] = np.nan

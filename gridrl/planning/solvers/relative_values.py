@@ -1,8 +1,10 @@
-"""Discounted worlds that never end and soon forget where they began.
+"""Chains that never end and soon forget where they began.
 
 Value iteration converges only at the rate of the discount. But the differences between values settle as fast as the
 chain mixes, and the part that all states share then has a closed form (MacQueen 1966).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +17,18 @@ _LOOSEST_BOUND = 2.0**-43  # relative to the shared part
 _SWEEPS_A_ROUND, _GOOD_PROGRESS = 8, 0.25
 
 
-def relative_value_iteration(
-    moves: sparse.csr_array, gamma: float, reward: Floats, size: Floats, guess: Floats | None
-) -> tuple[Floats, Floats] | None:
-    """The values and their errors' bounds, or None if the chain mixes slowly or the bound would be loose.
+class Relative(NamedTuple):
+    """A state is worth its relative value, and `shared` more at every step, to within `error` a step."""
 
-    `moves` is already discounted, and each of its rows sums to `gamma`.
-    """
+    values: Floats
+    shared: float
+    error: float
+
+
+def relative_value_iteration(
+    moves: sparse.csr_array, reward: Floats, size: Floats, guess: Floats | None = None
+) -> Relative | None:
+    """None if the chain mixes slowly, or the error would be large. Every row of `moves` sums to the discount."""
     relative, spread = np.zeros(len(reward)) if guess is None else guess, np.inf
     while True:
         relative = relative - relative.mean()
@@ -34,6 +41,5 @@ def relative_value_iteration(
         spread, paid = high - low, reward - (low + high) / 2
         for _ in range(_SWEEPS_A_ROUND):
             relative = paid + moves @ relative
-    # Each value is above its relative one by between low / (1 - gamma) and high / (1 - gamma), give or take rounding.
-    shared, error = (low + high) / 2 / (1 - gamma), 2 * slack / (1 - gamma)
-    return (relative + shared, np.full(len(reward), error)) if error < _LOOSEST_BOUND * abs(shared) else None
+    shared, error = (low + high) / 2, 2 * slack  # the truth is from `low` to `high`, give or take rounding
+    return Relative(relative, shared, error) if error < _LOOSEST_BOUND * abs(shared) else None

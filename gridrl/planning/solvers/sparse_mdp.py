@@ -1,6 +1,6 @@
 """A model as the planner reads it: one sparse row for each legal action of each state."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ Rows = NDArray[np.int32]
 Choices = Any
 
 ROUNDING = 2.0**-49  # of an expected reward, relative to its size
+_FEW_ACTIONS = 8
 
 
 class SparseMDP:
@@ -133,6 +134,8 @@ class SparseMDP:
 
     def highest(self, scores: Floats) -> Floats:
         """By state."""
+        if self.stop == self.row_of.size and self.actions <= _FEW_ACTIONS:  # NumPy is slow along short runs
+            return reduce(np.maximum, scores[:-1].reshape(self.row_of.shape).T, -np.inf)
         return np.maximum.reduceat(scores[:-1], self.first[:-1])
 
     def best(self, scores: Floats) -> Rows:
