@@ -1,4 +1,7 @@
-"""Write the tables of docs/performance.md and the README from one recorded run: `python bench/report.py FILE`."""
+"""Write the tables of docs/performance.md and the README from a whole run: `python bench/report.py FILE`.
+
+The file is one that pytest-benchmark saved, with --benchmark-json or --benchmark-autosave.
+"""
 
 import json
 import re
@@ -88,9 +91,10 @@ def listed(groups, names):
 
 def machine(run):
     versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
-    return "\n".join(
-        f"- {line}." for line in (run["machine"], versions, *(f"Skipped: {why}" for why in run["skipped"]))
-    )
+    host, chip = run["machine_info"], run["machine_info"]["cpu"]
+    hardware = f"{run['cores']} cores of {chip['brand_raw']} (family {chip.get('family')})"
+    lines = f"{hardware}, {host['system']}, Python {host['python_version']}", versions
+    return "\n".join(f"- {line}." for line in (*lines, *(f"Skipped: {why}" for why in run["skipped"])))
 
 
 def solving(cases):
@@ -117,7 +121,8 @@ def whole_figure(cases):
     return by_racer(cases, "Seconds", lambda record: spread([runs / rate for rate in rates(record)]))
 
 
-def headlines(groups):
+def headline_rows(groups):
+    """For the groups that were raced beside a peer."""
     jobs = {
         "learning peers": "Q-learning, 1,024 runs",
         "learning": "Other rules, explorers and worlds, beside the same loop",
@@ -130,7 +135,9 @@ def headlines(groups):
     }
     rows = []
     for group, job in jobs.items():
-        cases = groups[group].values()
+        cases = [racers for racers in groups[group].values() if not all(name.startswith(OURS) for name in racers)]
+        if not cases:
+            continue
         ratios = [
             speed_ratio(racers, ours=name)
             for racers in cases
@@ -139,7 +146,7 @@ def headlines(groups):
         ]
         ends = " to ".join(dict.fromkeys(f"{float(f'{ratio:.2g}'):g}" for ratio in (min(ratios), max(ratios))))
         rows.append([job, "; ".join(dict.fromkeys(map(strongest_peer, cases))), len(ratios), ends])
-    return table(["Job", "Strongest peer", "Cases", "gridrl's speed, times the peer's"], rows)
+    return rows
 
 
 def chart(groups):
@@ -159,14 +166,23 @@ def chart(groups):
     picture.savefig(ROOT / "docs/images/race.png", dpi=100)
 
 
-def main(path):
-    run, groups = json.loads(Path(path).read_text(encoding="utf-8")), defaultdict(lambda: defaultdict(dict))
-    for record in run["records"]:
+def grouped(records):
+    """By group, case and racer."""
+    groups = defaultdict(lambda: defaultdict(dict))
+    for record in records:
         groups[record["group"]][record["case"]][record["name"]] = record
+    return groups
+
+
+def main(path):
+    run = json.loads(Path(path).read_text(encoding="utf-8"))
+    groups = grouped(each["extra_info"] for each in run["benchmarks"])
     updates, steps = "Million steps learned a second", "Million steps a second"
     blocks = {
         "machine": machine(run),
-        "headlines": headlines(groups),
+        "headlines": table(
+            ["Job", "Strongest peer", "Cases", "gridrl's speed, times the peer's"], headline_rows(groups)
+        ),
         "learning peers": by_racer(groups["learning peers"], updates, millions),
         "learning": by_case(groups["learning"], updates, millions),
         "methods": by_case(groups["methods"], updates, millions),
@@ -187,6 +203,7 @@ def main(path):
         "scoring": by_case(groups["scoring"], "", duration, compare=False),
         "scenarios": by_case(groups["scenarios"], "", duration),
         "big maps": by_case(groups["big maps"], "", duration),
+        "orders": by_case(groups["orders"], "", duration),
         "pick lists": listed(groups, ["pick lists", "stops"]),
         "growth": by_case(groups["growth"], "", duration, compare=False),
         "start": listed(groups, ["set-up", "start"]),
@@ -197,7 +214,6 @@ def main(path):
         text = marked.sub(lambda found: f"{found[1]}{blocks[found[2]]}\n{found[3]}", page.read_text(encoding="utf-8"))
         page.write_text(text, encoding="utf-8")
     chart(groups)
-    print(blocks["headlines"])
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ start.
 """
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import dijkstra
@@ -15,6 +18,8 @@ from typer.testing import CliRunner
 import gridrl
 from gridrl.cli import app
 from gridrl.maps.moves import moves_on
+
+PLANS = Path(__file__).parent.parent / "tests" / "plans"
 
 
 @pytest.fixture
@@ -95,6 +100,45 @@ def test_pick_list(race, maps, stops):
         return command(path, "--start", start, *(f"--visit={visit}" for visit in visits), "--round-trip")()
 
     race("pick lists", f"{stops} stops", {"gridrl route": job}, rounds=21 if stops == 30 else 5)
+
+
+@numba.njit
+def shortest_round_trip(between):
+    """Held and Karp's method, from and to the last place."""
+    stops = len(between) - 1
+    least = np.full((1 << stops, stops), np.inf)
+    for made in range(1, 1 << stops):
+        for last in range(stops):
+            if made >> last & 1:
+                before = made ^ 1 << last
+                best = np.inf if before else between[stops, last]
+                for previous in range(stops):
+                    best = min(best, least[before, previous] + between[previous, last])
+                least[made, last] = best
+    return (least[-1] + between[:stops, stops]).min()
+
+
+def test_a_day_of_orders(race):
+    """200 orders over 600 slots. Both read the plan and the list; the peer finds the lengths, and not the routes."""
+    plan, orders, legend = PLANS / "day.xlsx", PLANS / "day-orders.csv", "wall=black,wall=#4472C4,free=#70AD47"
+    arguments = [plan, "--legend", legend, "--resolution", "1.2", "--start", "DOCK", "--round-trip", "--places", orders]
+
+    def by_hand():
+        layout = gridrl.load_map(plan, legend=legend)
+        dock, lists = layout.places["DOCK"], gridrl.load_pick_list(orders, layout).orders.values()
+        tours = [[layout.state(cell) for cell in [*{*cells}, dock]] for cells in lists]
+        states = np.unique(np.concatenate(tours))
+        distances = dijkstra(moves_on(layout).graph(), indices=states)
+        lengths = [shortest_round_trip(distances[np.ix_(states.searchsorted(tour), tour)]) for tour in tours]
+        assert sum(lengths) * 1.2 == pytest.approx(48_012)
+        return len(lengths)
+
+    def in_a_new_process():
+        subprocess.run([sys.executable, "-m", "gridrl", "route", *arguments], check=True, capture_output=True)
+        return 200
+
+    race("orders", "200 orders", {"gridrl route": command(*arguments, work=200), "Dijkstra and Held-Karp": by_hand})
+    race("start", "gridrl route, 200 orders", {"gridrl": in_a_new_process}, rounds=3)
 
 
 def test_building_a_truck_with_stops(race, maps):
