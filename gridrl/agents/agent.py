@@ -5,13 +5,15 @@ import numbers
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from gridrl.agents.explorers import EpsilonGreedy, Explorer, Follow
-from gridrl.agents.given import GivenValues
+from gridrl.agents.explorers import EpsilonGreedy, Follow
+from gridrl.agents.explorers.explorer import Explorer
+from gridrl.agents.given import GivenPolicy, GivenValues
 from gridrl.agents.parts import Part
 from gridrl.agents.schedules import Schedule, VisitCount, checked, first_value
 from gridrl.checks import one_of, real_number
 from gridrl.errors import GridrlError
 
+MOST_PLANNING = 2**20  # updates for each step
 _LARGEST_VALUE = 1e38  # tables are float32
 _SHARED = ("alpha", "gamma", "explore", "initial", "exploring_starts")
 
@@ -61,6 +63,7 @@ class Agent:
     estimates: ClassVar[int] = 1
     takes_tiles: ClassVar[bool] = True
     counts_outcomes: ClassVar[bool] = False
+    waits_for_ends: ClassVar[bool] = False  # whether it learns nothing until an episode is over
 
     def __post_init__(self) -> None:
         if not isinstance(self.alpha, VisitCount):
@@ -82,9 +85,19 @@ class Agent:
         raise GridrlError("an Agent has no rule; use a subclass such as gridrl.QLearning")
 
     @property
+    def stands_for(self) -> str | GivenPolicy:
+        """The policy that it is scored by: "greedy", "explorer" for the explorer's own probabilities, or a target."""
+        return "greedy"
+
+    @property
+    def planned_updates(self) -> int:
+        """About how many updates it makes at each step, besides the step's own."""
+        return 0
+
+    @property
     def predicts(self) -> bool:
         """Whether it learns the values of a policy that it was given to `Follow`, and so seeks no best one."""
-        return isinstance(self.explore, Follow) and bool(self.rule.uses & {"next_action", "expected_value"})
+        return isinstance(self.explore, Follow) and bool({"next_action", "expected_value"} & {*self.rule.needs})
 
     def settings(self) -> dict[str, Any]:
         """The rule's own."""

@@ -7,29 +7,31 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from gridrl.agents.agent import Agent
-from gridrl.agents.checked import borrowed, checked
-from gridrl.agents.explorers import Explorer
-from gridrl.agents.parts import Array, Memory, Part, Sizes, calling
+from gridrl.agents.explorers.explorer import Explorer
+from gridrl.agents.parts import NEEDS, Array, Memory, Part, Sizes
+from gridrl.agents.rules.step import Step
 from gridrl.agents.schedules import Schedule
-from gridrl.checks import real_number, whole_number
-from gridrl.compile.users import Snapshot, checked_function, guarded, located
+from gridrl.checks import one_of, real_number, whole_number
+from gridrl.compile.stages.program import Code
+from gridrl.compile.users import Snapshot, checked_function, located, reads_only_attributes
 from gridrl.errors import GridrlError
 
-_compiled: dict[tuple[Any, ...], Any] = {}
 
-
-def rule(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None, **settings: float) -> Any:
+def rule(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None, **settings: Any) -> Any:
     """Turn a function of `(q, step, settings, memory)` into a kind of agent. It is called after every step.
 
     The function is ordinary Python that Numba compiles. It reads and sets `q[state, action]`, and may ask for
     `q.best(state)`. `step` has `state`, `action`, `reward`, `next_state`, `terminated`, `truncated`, `time`,
-    `next_action`, `expected_value` and `random`.
+    `next_action`, `expected_value`, `random` and `probability`.
 
     Args:
         function: given by the decorator, which may be used with or without brackets.
         memory: arrays for the rule to keep, by name.
-        settings: the rule's own, with their defaults. It also has `alpha` and `gamma`.
+        settings: the rule's own, with their defaults. It also has `alpha` and `gamma`. `policy="explorer"` is not a
+            setting: it says that the agent is scored by what its explorer does, and not by its greedy policy.
 
     Examples:
         >>> @gridrl.rule(beta=0.1)
@@ -40,7 +42,11 @@ def rule(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None,
         >>> Hysteretic(alpha=0.5, beta=0.05).beta
         0.05
     """
-    return _decorate(CustomAgent, function, memory, settings, ("q", "step", "settings", "memory"))
+    policy = settings.pop("policy") if isinstance(settings.get("policy"), str) else "greedy"
+    arguments = "q", "step", "settings", "memory"
+    return _decorate(
+        CustomAgent, function, memory, settings, arguments, one_of("policy", policy, ("greedy", "explorer"))
+    )
 
 
 def explorer(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None, **settings: float) -> Any:
@@ -71,20 +77,19 @@ class Definition:
     function: Any = None
     used: Sequence[str] = ()
     digest: str = ""
+    policy: str = "greedy"
 
-    def part(self, guard: Callable[[Any], Callable[..., Any]]) -> Part:
+    def part(self, reads_step: bool) -> Part:
         """The function as it stands now."""
+        facts: dict[str, Any] = {"memory": self.declare, "checked": True, "name": self.name}
         if self.function is None:
-            return Part(self.name, None, frozenset(self.used), self.declare, self.digest or "unknown")
+            return Part(None, needs=NEEDS & {*self.used}, digest=self.digest or "unknown", **facts)
         snapshot = Snapshot(self.function)
-        if (key := (guard, self.name, snapshot.digest)) not in _compiled:
-            wrapper = guarded(guard(snapshot.functions[0]), self.function)
-            _compiled[key] = calling(
-                lambda self, arguments: wrapper(*borrowed(arguments)),
-                f"own_{len(_compiled)}",
-                users_code=located(self.function),
-            )
-        return Part(self.name, _compiled[key], frozenset(snapshot.names), self.declare, snapshot.digest)
+        code = Code(snapshot.functions[0], _with_python_numbers(self.function), snapshot.digest)
+        hidden = reads_step and not reads_only_attributes(self.function, 1, Step._fields)
+        may_need = NEEDS - {"visits"} if hidden else ()
+        place, needs = located(self.function), NEEDS & snapshot.names
+        return Part(code, needs=needs, may_need=may_need, place=place, digest=snapshot.digest, **facts)
 
     def declare(self, sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
         known = {**settings, "states": sizes.states, "actions": sizes.actions}
@@ -93,28 +98,21 @@ class Definition:
                 tuple(whole_number(f"{each}, a size of memory.{name},", known.get(each, each)) for each in array.shape),  # type: ignore[arg-type]
                 array.dtype,
                 array.per,
+                public=True,
             )
             for name, array in self.memory.items()
         }
 
 
-def _guard_rule(function: Any) -> Callable[..., None]:
-    def update(q: Any, step: Any, settings: Any, memory: Any) -> None:
-        if function(checked(q), step, settings, memory) is not None:  # or it would silently learn nothing
-            raise ValueError("a rule returns nothing: set q[state, action] to the new value instead")
+def _with_python_numbers(function: Any) -> Callable[..., Any]:
+    """NumPy's numbers wrap around and divide by zero, where compiled code and Python's own raise."""
 
-    return update
+    def plain(value: Any) -> Any:
+        if isinstance(value, Step):
+            return Step(*map(plain, value))
+        return value.item() if isinstance(value, np.generic) else value
 
-
-def _guard_explorer(function: Any) -> Callable[..., int]:
-    def choose(q: Any, state: int, settings: Any, memory: Any, random: Any) -> int:
-        table = checked(q)
-        action = function(table, state, settings, memory, random)
-        if not table.is_legal(state, action):
-            raise ValueError("it chose an illegal action")
-        return int(action)
-
-    return choose
+    return lambda q, moment, *rest: function(q, plain(moment), *rest)
 
 
 def _check_settings(owner: Any, scheduled: str | None) -> None:
@@ -136,7 +134,11 @@ class CustomAgent(Agent):
 
     @property
     def rule(self) -> Part:
-        return self.definition.part(_guard_rule)
+        return self.definition.part(reads_step=True)
+
+    @property
+    def stands_for(self) -> str:
+        return self.definition.policy
 
 
 class CustomExplorer(Explorer):
@@ -147,7 +149,7 @@ class CustomExplorer(Explorer):
 
     @property
     def part(self) -> Part:
-        return self.definition.part(_guard_explorer)
+        return self.definition.part(reads_step=False)
 
 
 def subclass(base: type[CustomAgent] | type[CustomExplorer], definition: Definition) -> Any:
@@ -164,7 +166,9 @@ def subclass(base: type[CustomAgent] | type[CustomExplorer], definition: Definit
     return kind
 
 
-def _decorate(base: Any, function: Any, memory: Any, settings: dict[str, Any], arguments: tuple[str, ...]) -> Any:
+def _decorate(
+    base: Any, function: Any, memory: Any, settings: dict[str, Any], arguments: tuple[str, ...], policy: str = "greedy"
+) -> Any:
     memory = {} if memory is None else memory
     if not isinstance(memory, Mapping) or not all(isinstance(each, Memory) for each in memory.values()):
         raise GridrlError(
@@ -185,6 +189,6 @@ def _decorate(base: Any, function: Any, memory: Any, settings: dict[str, Any], a
 
     def decorate(function: Any) -> Any:
         function = checked_function("a rule" if base is CustomAgent else "an explorer", function, *arguments)
-        return subclass(base, Definition(function.__name__, settings, dict(memory), function))
+        return subclass(base, Definition(function.__name__, settings, dict(memory), function, policy=policy))
 
     return decorate if function is None else decorate(function)

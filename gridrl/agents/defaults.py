@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.encoders.discretiser import Discretiser
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
@@ -67,23 +66,19 @@ def like(model: Row, row: Row) -> Row:
     return rebuilt(model, [like(*pair) for pair in zip(model, items, strict=True)])
 
 
-def scalar(number: Any) -> Any:
-    """The same number, which keeps the loop that uses it from vectorising: hardware gathers are slower than loads."""
-    return number
+def real(number: Any) -> float:
+    """Python's own float. Compiled, `float` would leave a float32 as it is."""
+    return float(number)
 
 
-def as_bits(flags: NDArray[np.bool_], count: Fixed) -> int:
-    """At most 64 flags, with the first in the lowest bit."""
-    return sum(int(flags[position]) << position for position in range(len(count)))
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
 
 
 def lowest_bit(bits: int) -> int:
     """Its position."""
     return (int(bits) & -int(bits)).bit_length() - 1
-
-
-def leaves(columns: Any) -> list[Any]:
-    return [array for each in columns for array in leaves(each)] if isinstance(columns, tuple) else [columns]
 
 
 def rebuilt(model: Any, items: list[Any]) -> Any:
@@ -198,23 +193,14 @@ def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) 
     return context.make_tuple(builder, wanted, converted)
 
 
-def _like(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _converted(context, builder, arguments[1], signature.args[1], signature.return_type)
+def _like_returned(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The last argument, in the type that is returned."""
+    return _converted(context, builder, arguments[-1], signature.args[-1], signature.return_type)
 
 
-def _scalar(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    if _for_gpu(builder):
-        return arguments[0]
-    kind = arguments[0].type
-    barrier = ir.InlineAsm(ir.FunctionType(kind, [kind]), "", "=r,0")
-    return builder.call(barrier, arguments, attrs=("readnone", "nounwind"))
-
-
-def _as_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data, count = context.make_array(signature.args[0])(context, builder, arguments[0]).data, len(signature.args[1])
-    kind = ir.VectorType(cgutils.int8_t, count) if count > 1 else cgutils.int8_t
-    flags = builder.icmp_unsigned("!=", builder.load(builder.bitcast(data, kind.as_pointer()), align=1), kind(None))
-    return builder.zext(builder.bitcast(flags, ir.IntType(count)), cgutils.intp_t)
+def _read_only(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    context.nrt.incref(builder, signature.return_type, arguments[0])
+    return arguments[0]
 
 
 def _flat(model: Any) -> Any:
@@ -222,9 +208,9 @@ def _flat(model: Any) -> Any:
 
 
 in_place(lowest_bit, lambda bits: bits, lambda context, builder, _, given: builder.cttz(given[0], cgutils.true_bit))
-in_place(as_bits, lambda flags, count: types.intp, _as_bits)
-in_place(like, lambda model, row: model, _like)
-in_place(scalar, lambda number: number, _scalar)
+in_place(real, lambda number: types.float64, _like_returned)
+in_place(read_only, lambda array: array.copy(readonly=True), _read_only)
+in_place(like, lambda model, row: model, _like_returned)
 in_place(size, lambda count: types.intp, _size)
 in_place(new_columns, lambda model, length, depth=None: _flat(model), _new_columns)
 in_place(row_of, lambda columns, position: item_type(columns), _row_of)

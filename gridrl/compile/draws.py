@@ -8,8 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from gridrl.compile.columns import in_place, on_stack
-from gridrl.compile.jit import compiled, inlined
+from gridrl.compile.columns import in_place
+from gridrl.compile.jit import compiled, inlined, product
 from gridrl.compile.maths import F, log_32, sine_32
 from gridrl.compile.rng import STEP
 
@@ -19,19 +19,22 @@ Halves = tuple[U, U]
 PURPOSES = 8  # rng.ACTING and the rest are below this
 _HIGH_STEP, _LOW_STEP = map(U, divmod(STEP, 2**32))
 _LOW_STRIDE, _HIGH_STRIDE = 0x2C1B3C6D, 0x297A2D39
+_JUST_UNDER_ONE = F(2**-31 - 2**-55)  # what 31 bits come to at most, when scaled by this
 
 
 @compiled
 class Random(NamedTuple):
     """Random numbers that follow from the seed alone. Each call gives a fresh one."""
 
-    cursor: NDArray[np.uint32]  # the stream's halves, and how far past them the next draw is
+    low: U  # the halves of the stream's position
+    high: U
+    ahead: NDArray[np.uint32]  # points to how far past that the next draw is
 
     def word(self) -> U:
         """32 random bits, from 32-bit arithmetic alone: few processors multiply vectors of 64-bit numbers."""
-        ahead = self.cursor[2]
-        self.cursor[2] = ahead + U(PURPOSES)
-        word, high = U(self.cursor[0] + ahead * U(_LOW_STRIDE)), U(self.cursor[1] + ahead * U(_HIGH_STRIDE))
+        ahead = self.ahead[0]
+        self.ahead[0] = ahead + U(PURPOSES)
+        word, high = U(self.low + ahead * U(_LOW_STRIDE)), U(self.high + ahead * U(_HIGH_STRIDE))
         word = U(U(word ^ (word >> U(16))) * U(0x21F0AAAD) + high)
         word = U(U(word ^ (word >> U(15))) * U(0x735A2D97))
         return U(word ^ (word >> U(15)))
@@ -56,6 +59,12 @@ def fraction(word: U) -> F:
 
 
 @inlined
+def happens(chance: F, word: U) -> bool:
+    """Right to one part in two thousand million, since a float holds a small whole number exactly."""
+    return product(F(np.int32(word >> U(1))), _JUST_UNDER_ONE) < chance
+
+
+@inlined
 def standard_normal(random: Random) -> F:
     """By the Box-Muller transform."""
     share = (F(np.int32(random.word() >> U(1))) + F(0.5)) * F(2**-31)
@@ -63,7 +72,7 @@ def standard_normal(random: Random) -> F:
 
 
 @inlined
-def halves(stream: Any) -> Halves:
+def halves(stream: Any) -> tuple[Any, Any]:
     return U(stream & np.uint64(0xFFFFFFFF)), U(stream >> np.uint64(32))
 
 
@@ -76,18 +85,13 @@ def next_step(stream: Halves) -> Halves:
 
 def random_at(stream: Halves, purpose: int) -> Random:
     """The draws for one purpose, at a stream's present step. Compiled, it lives on the caller's stack."""
-    return Random(np.array([*stream, purpose], U))
+    return Random(U(stream[0]), U(stream[1]), np.array([purpose], U))
 
 
 def _random_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    cursor = on_stack(context, builder, _CURSOR, 3)
-    data = context.make_array(_CURSOR)(context, builder, cursor).data
-    purpose = context.cast(builder, arguments[1], signature.args[1], types.uint32)
-    for position, word in enumerate([*cgutils.unpack_tuple(builder, arguments[0], 2), purpose]):
-        builder.store(word, builder.gep(data, [cgutils.intp_t(position)]))
-    return context.make_tuple(builder, RANDOM, [cursor])
+    ahead = cgutils.alloca_once_value(builder, context.cast(builder, arguments[1], signature.args[1], types.uint32))
+    return context.make_tuple(builder, RANDOM, [*cgutils.unpack_tuple(builder, arguments[0], 2), ahead])
 
 
-_CURSOR = types.Array(types.uint32, 1, "C")
-RANDOM = types.BaseTuple.from_types([_CURSOR], Random)
+RANDOM = types.BaseTuple.from_types([types.uint32, types.uint32, types.CPointer(types.uint32)], Random)
 in_place(random_at, lambda stream, purpose: RANDOM, _random_at)

@@ -1,14 +1,13 @@
 """The one home of compile and cache policy.
 
-Four decorators cover all compiled code:
+Three decorators cover all compiled code:
 
 - `kernel` marks a function that Python calls. It is compiled once per combination of argument types.
 - `inlined` marks a function that kernels call.
-- `spliced` marks one whose loops are to be optimised as its caller's own.
 - `compiled` marks a `NamedTuple` whose methods kernels call. The class picks the code at compile time, and
   the fields carry the numbers, so a choice that isn't made costs nothing and a new value compiles nothing.
 
-The last three leave the Python intact, so the same code runs with the JIT off and in the CUDA simulator.
+The last two leave the Python intact, so the same code runs with the JIT off and in the CUDA simulator.
 """
 
 import functools
@@ -17,6 +16,7 @@ import hashlib
 import inspect
 import operator
 import pickle
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,6 +27,8 @@ import numba
 import numpy as np
 from numba import extending
 from numba.core import event
+
+from gridrl.compile.pipeline import CalleeCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -40,16 +42,16 @@ i32: Any = np.int32
 i64: Any = np.int64
 
 # Callees inherit these. Without the runtime (_nrt), kernels can't allocate and count no references.
-_OPTIONS = {
+OPTIONS = {
     "nogil": True,
     "_nrt": False,
     "forceinline": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-_CALLEE_OPTIONS = {"no_cfunc_wrapper": True}  # this one is not inherited, and costs a tenth of compiling
+CALLEE_OPTIONS = {"pipeline_class": CalleeCompiler}
 _KERNEL_SOURCES = (
-    "compile/*.py",
+    "compile/**/*.py",
     "worlds/**/*.py",
     "agents/**/*.py",
     "engine/**/*.py",
@@ -59,39 +61,43 @@ _KERNEL_SOURCES = (
     "maps/**/*kernels.py",
 )
 
-METHODS: dict[str, Callable[..., Any]] = {}  # the first compiled method of each name
+METHODS: dict[tuple[type, str], Callable[..., Any]] = {}  # the first compiled method of each name
+
+
+class ObjectType(numba.types.Type):
+    """The base of our own types that have the methods of their `instance_class`."""
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
     if not ENABLED:
         return np.errstate(over="ignore", invalid="ignore")(function)  # wrap around, as machine code does
-    return _sparing_collector(with_disk_cache(numba.njit, function, _OPTIONS))
+    return _sparing_collector(with_disk_cache(numba.njit, function, OPTIONS))
+
+
+@contextmanager
+def no_collecting() -> Iterator[None]:
+    """Compiling makes millions of objects that stay alive, and looking through them for garbage takes a sixth of it."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # this ages them unexamined, which spares the next collection too
+            gc.freeze()
+            gc.unfreeze()
+        if collecting:
+            gc.enable()
 
 
 def _sparing_collector(dispatcher: Any) -> Any:
-    """Compiling makes millions of objects that stay alive, and looking through them for garbage takes a sixth of it."""
-    compile_it = dispatcher.compile
-
-    def compile_without_collecting(signature: Any) -> Any:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return compile_it(signature)
-        finally:
-            if not gc.get_freeze_count():  # this ages them unexamined, which spares the next collection too
-                gc.freeze()
-                gc.unfreeze()
-            if collecting:
-                gc.enable()
-
-    dispatcher.compile = compile_without_collecting
+    dispatcher.compile = no_collecting()(dispatcher.compile)
     return dispatcher
 
 
 def with_disk_cache(compiler: Callable[..., Any], function: Function, options: dict[str, Any]) -> Function:
     # Numba names its cache files after the function, and watches no file but the function's own.
-    function.__qualname__ += f"_{_source_digest()}"
+    function.__qualname__ += f"_{source_digest()}"
     try:
         dispatcher = compiler(function, cache=True, **options)
     except RuntimeError:  # no writable cache folder
@@ -145,16 +151,7 @@ def timing(work: Any) -> Iterator[None]:
 
 
 def inlined(function: Function) -> Function:
-    return extending.register_jitable(**_CALLEE_OPTIONS)(function)
-
-
-def spliced(function: Function) -> Function:
-    """Paste the function's body into its caller before either is compiled.
-
-    LLVM optimises an `inlined` function alone first, not knowing its loops' lengths or that its arrays are apart.
-    """
-    vars(function).update(targetoptions={"inline": "always"}, py_func=function)  # what Numba's inliner looks for
-    return inlined(function)
+    return extending.register_jitable(**CALLEE_OPTIONS)(function)
 
 
 def kernel_for(function: Function, *parts: object) -> Function:
@@ -167,49 +164,52 @@ def kernel_for(function: Function, *parts: object) -> Function:
 
 @functools.cache
 def _uncached(dispatcher: Any) -> Any:
-    return _sparing_collector(numba.njit(dispatcher.py_func, **_OPTIONS))
+    return _sparing_collector(numba.njit(dispatcher.py_func, **OPTIONS))
 
 
 def compiled(cls: Class) -> Class:
-    """The class needs at least one field: Numba can't call a method of an empty tuple."""
+    """For a view, or a named tuple with at least one field: Numba can't call a method of an empty tuple."""
+    # On BaseNamedTuple, an overload would hide fields of the same name in other people's tuples.
+    owner = numba.types.BaseTuple if issubclass(cls, tuple) else ObjectType
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_"):
-            first = METHODS.setdefault(name, member)
+            first = METHODS.setdefault((owner, name), member)
             if first is member:
-                expose_method(extending.overload_method, name)
+                expose_method(extending.overload_method, owner, name)
             elif first.__code__.co_argcount != member.__code__.co_argcount:
                 raise TypeError(f"{member.__qualname__} must take the same arguments as {first.__qualname__}")
     return cls
 
 
-def expose_method(overload_method: Callable[..., Any], name: str) -> None:
-    """Teach one compiler a method name. It keeps one overload per name, which looks up the tuple's class."""
+def expose_method(overload_method: Callable[..., Any], owner: type, name: str) -> None:
+    """Teach one compiler a method name. It keeps one overload per name, which looks up the value's class."""
 
-    # On BaseNamedTuple, the overload would hide fields of the same name in other people's tuples.
-    @overload_method(numba.types.BaseTuple, name, strict=False, jit_options=_CALLEE_OPTIONS)
-    @functools.wraps(METHODS[name])
+    @overload_method(owner, name, strict=False, jit_options=CALLEE_OPTIONS)
+    @functools.wraps(METHODS[owner, name])
     def look_up(self: Any, *arguments: Any) -> Any:
         return getattr(getattr(self, "instance_class", None), name, None)
 
 
-@extending.overload(operator.getitem, strict=False, jit_options=_CALLEE_OPTIONS)
+@extending.overload(operator.getitem, strict=False, jit_options=CALLEE_OPTIONS)
 def _get_item(self: Any, entry: Any) -> Any:
     return _own_method(self, "__getitem__")
 
 
-@extending.overload(operator.setitem, strict=False, jit_options=_CALLEE_OPTIONS)
+@extending.overload(operator.setitem, strict=False, jit_options=CALLEE_OPTIONS)
 def _set_item(self: Any, entry: Any, value: Any) -> Any:
     return _own_method(self, "__setitem__")
 
 
 def _own_method(kind: Any, name: str) -> Any:
     owner = getattr(kind, "instance_class", None)
-    return vars(owner).get(name) if owner is not None and owner.__module__.startswith("gridrl.") else None
+    method = None if hasattr(owner, "overloads_its_items") else getattr(owner, name, None)
+    return method if inspect.isfunction(method) and method.__module__.startswith("gridrl.") else None
 
 
 @functools.cache
-def _source_digest() -> str:
-    digest = hashlib.sha256(f"boundscheck={numba.config.BOUNDSCHECK}".encode())
+def source_digest() -> str:
+    settings = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+    digest = hashlib.sha256(repr(settings).encode())
     for pattern in _KERNEL_SOURCES:
         for path in sorted(Path(__file__).parents[1].glob(pattern)):
             digest.update(path.read_bytes())

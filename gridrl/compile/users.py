@@ -15,7 +15,7 @@ import random
 import re
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -48,6 +48,22 @@ def checked_function(role: str, function: Any, *arguments: str) -> types.Functio
     return function
 
 
+def reads_only_attributes(function: Any, position: int, attributes: Collection[str]) -> bool:
+    """Whether the function does nothing with one of its arguments but read these attributes, such as unpack it."""
+
+    def within(code: types.CodeType, name: str) -> bool:
+        for this, following in itertools.pairwise(dis.get_instructions(code)):
+            names = this.argval if isinstance(this.argval, tuple) else (this.argval,)
+            loads = "LOAD_FAST" in this.opname or this.opname == "LOAD_DEREF"
+            read = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in attributes
+            if loads and name in (names[:-1] if read else names):
+                return False
+        return all(within(each, name) for each in code.co_consts if isinstance(each, types.CodeType))
+
+    code = function.__code__
+    return position < code.co_argcount and within(code, code.co_varnames[position])
+
+
 def located(function: Any, line: int | None = None) -> str:
     return f"{function.__name__} ({function.__code__.co_filename}, line {line or function.__code__.co_firstlineno})"
 
@@ -57,7 +73,7 @@ class Snapshot:
 
     Attributes:
         functions: the copies, ready for kernels to call.
-        names: every attribute and global that any of their code names.
+        names: every attribute, global and string that any of their code names.
         digest: the same in any process, so long as none of that has changed.
     """
 
@@ -102,7 +118,7 @@ class Snapshot:
                 names += self._names_in(constant)
             else:
                 self._note(sorted(constant, key=repr) if isinstance(constant, frozenset) else constant)
-        self.names.update(names)
+        self.names.update(names, (each for each in code.co_consts if isinstance(each, str)))
         return names
 
     def _value(self, value: Any, names: list[str], within: tuple[int, ...] = ()) -> Any:
@@ -184,7 +200,9 @@ def guarded(function: Callable[..., Any], blamed: Any) -> Any:
     """Compile with every check on. If Numba can't, the error is short, and names a line of the user's `blamed`."""
     if not jit.ENABLED:
         return function
-    dispatcher = numba.njit(function, **_OPTIONS)
+    # To print, or to raise with a value in the message, Numba needs the function to have machine code of its own.
+    alone = "print" in function.__code__.co_names or dis.opmap["RAISE_VARARGS"] in function.__code__.co_code[::2]
+    dispatcher = numba.njit(function, **_OPTIONS, **({} if alone else jit.CALLEE_OPTIONS))
     compile_it = dispatcher.compile
 
     def compile_or_explain(signature: Any) -> Any:
@@ -204,7 +222,8 @@ def guarded(function: Callable[..., Any], blamed: Any) -> Any:
 def _cause(error: Exception) -> str:
     text = re.sub(r"\x1b\[[0-9;]*m|Failed in nopython mode pipeline.*", "", str(error))
     text = re.split(r"There are \d+ candidate|\n\s*File \"|\nDuring:", text)[0]
-    text = re.sub(r"\b(Step|Record|Random)\([^\n]*", lambda found: found[1], text)
+    text = re.sub(r"CheckedTable_\w+", "Table", re.sub(r"ReadOnly_\w+", "settings or memory", text))
+    text = re.sub(r"\b(Step|Random)\([^\n]*", lambda found: found[1], text)
     text = re.sub(r"- Resolution failure for literal arguments:", "", text)
     text = " ".join(re.sub(r"Function\(<[^\n]*>\) found for signature:\s*>>>", "", text).split())
     advice = next((f"; {words}" for slip, words in _ADVICE.items() if re.search(slip, text)), "")
@@ -212,12 +231,15 @@ def _cause(error: Exception) -> str:
 
 
 @contextmanager
-def blaming(*parts: object) -> Iterator[None]:
+def blaming(*suspects: str) -> Iterator[None]:
     """Report what users' code raises inside a kernel, which leaves no traceback, as theirs."""
-    suspects = [part.users_code for part in parts if hasattr(part, "users_code")]
     try:
         yield
-    except (IndexError, ArithmeticError, ValueError, AssertionError) as error:
+    except numba.TypingError as error:  # in gridrl's own code, over what theirs returned
+        if not suspects:
+            raise
+        raise CodeError(f"Numba can't compile {' or '.join(suspects)}: {_cause(error)}") from None
+    except (IndexError, ArithmeticError, ValueError, AssertionError, RuntimeError) as error:
         if not suspects or isinstance(error, GridrlError):
             raise
         raise CodeError(

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gridrl.agents.explorers import UCB, EpsilonGreedy, Explorer
-from gridrl.agents.methods import QLearning
+from gridrl.agents.explorers import UCB, EpsilonGreedy
+from gridrl.agents.explorers.explorer import Explorer
+from gridrl.agents.rules import QLearning
 from gridrl.agents.schedules import VisitCount
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, on_average
 from gridrl.training.curves import Curve

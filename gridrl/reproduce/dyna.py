@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.methods import DynaQ, PrioritisedSweeping
+from gridrl.agents.rules import DynaQ, PrioritisedSweeping
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, on_average, typical
 from gridrl.solving import solve
 from gridrl.training.curves import Curve, Floats, History

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gridrl.agents.methods import Sarsa
+from gridrl.agents.rules import Sarsa
 from gridrl.reproduce.finding import STANDARD_ERRORS, Finding, Trial, on_average
 from gridrl.worlds.finite.world import FiniteWorld
 

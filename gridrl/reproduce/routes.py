@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gridrl.agents.explorers import UCB, EpsilonGreedy, Noise, Softmax
-from gridrl.agents.methods import QLearning
+from gridrl.agents.rules import QLearning
 from gridrl.maps.generate import generate_layouts
 from gridrl.reproduce.finding import Finding, Trial, every, on_average, typical
 from gridrl.worlds.finite.graph import Rooms

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
+from gridrl.agents.encoders.tiles import TileCoder
 from gridrl.agents.explorers import EpsilonGreedy
-from gridrl.agents.methods import DoubleQLearning, QLearning, Sarsa
-from gridrl.agents.tiles import TileCoder
+from gridrl.agents.rules import DoubleQLearning, QLearning, Sarsa
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, every, on_average
 from gridrl.worlds.classic_control.mountain_car import MountainCar
 from gridrl.worlds.finite.toy_text import CliffWalking

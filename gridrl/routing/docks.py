@@ -60,7 +60,7 @@ def by_table(
 ) -> tuple[list[Route], Work]:
     """Train on a warehouse: one table that leads from every cell to the nearest dock. `run` goes to `train`."""
     # A router needs none of these, which take longer to import than it takes to find a route.
-    from gridrl.agents.methods import PrioritisedSweeping
+    from gridrl.agents.rules import PrioritisedSweeping
     from gridrl.training.setup.defaults import default_agent
     from gridrl.training.train import train
     from gridrl.worlds.grid.warehouse import Warehouse

@@ -10,12 +10,12 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gridrl.agents import custom, explorers, methods, schedules
+from gridrl.agents import custom, explorers, rules, schedules
 from gridrl.agents.agent import RandomValues
-from gridrl.agents.discretiser import Binning
+from gridrl.agents.encoders.discretiser import Binning
+from gridrl.agents.encoders.tiles import Tiling
 from gridrl.agents.given import Given, GivenPolicy, GivenValues
 from gridrl.agents.parts import Memory
-from gridrl.agents.tiles import Tiling
 from gridrl.errors import GridrlError
 from gridrl.maps.layout import Layout
 from gridrl.worlds import catalogue
@@ -26,17 +26,12 @@ from gridrl.worlds.world import World
 Arrays = dict[str, NDArray[Any]]
 
 _SETTINGS = (
-    *(methods.QLearning, methods.Sarsa, methods.ExpectedSarsa, methods.DoubleQLearning),
-    *(methods.MonteCarlo, methods.DynaQ, methods.PrioritisedSweeping, RandomValues),
-    *(
-        explorers.EpsilonGreedy,
-        explorers.Softmax,
-        explorers.UCB,
-        explorers.Noise,
-        explorers.LeastTried,
-        explorers.Follow,
-    ),
-    *(schedules.Linear, schedules.Exponential, schedules.VisitCount),
+    *rules.RULES,
+    *explorers.EXPLORERS,
+    RandomValues,
+    schedules.Linear,
+    schedules.Exponential,
+    schedules.VisitCount,
 )
 
 
@@ -95,8 +90,8 @@ def _describe(value: Any) -> tuple[str, dict[str, Any]]:
         return kind, _fields_of(value)
     if isinstance(value, custom.CustomAgent | custom.CustomExplorer):
         kind, part = ("own rule", value.rule) if isinstance(value, custom.CustomAgent) else ("own explorer", value.part)
-        declared = {name: getattr(value.definition, name) for name in ("name", "defaults", "memory")}
-        return kind, declared | {"used": sorted(part.uses), "digest": part.digest, "settings": _fields_of(value)}
+        declared = {name: getattr(value.definition, name) for name in ("name", "defaults", "memory", "policy")}
+        return kind, declared | {"used": sorted(part.needs), "digest": part.digest, "settings": _fields_of(value)}
     if isinstance(value, Given):
         return kind, {"array": value.array}
     if isinstance(value, FiniteWorld) and (not value.saved_as or not _is_plain(value.labels)):

@@ -1,14 +1,19 @@
 """Bringing the contents of older files up to the present format."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
-FORMAT = 2
+from gridrl.agents.custom import CustomAgent, CustomExplorer, subclass
+
+FORMAT = 3
 
 
 def migrated(kind: str, contents: dict[str, Any], saved_format: int) -> dict[str, Any]:
-    return _result_from_format_1(contents) if (kind, saved_format) == ("result", 1) else contents
+    for step in (_result_from_format_1, _result_from_format_2)[saved_format - 1 :] if kind == "result" else ():
+        contents = step(contents)
+    return contents
 
 
 def _result_from_format_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -35,3 +40,39 @@ def _result_from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "envs.elapsed": old["walkers.elapsed"],
         "envs.episode_return": old["walkers.earned"],
     }
+
+
+def _result_from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Its curves had only finished episodes, so the reward at a point is known only where no other was under way."""
+    runs, actions = np.arange(len(old["run_ids"])), old["envs.action"]
+    totals = {name: old[f"marks.{name}"][runs, old["runs.last_mark"]] for name in ("length", "total_return")}
+    between_episodes = old["by_episode"] and old["num_envs"] == 1
+    new = {
+        **{f"runs.{name}": total for name, total in totals.items()},
+        "runs.reward": totals["total_return"] + old["envs.episode_return"].reshape(len(runs), -1).sum(axis=1),
+        **{f"runs.{name}": old[name] for name in ("alpha", "exploration")},
+        **{f"curves.{name}": old[f"marks.{name}"] for name in ("episodes", "length", "total_return")},
+        "curves.steps": old["marks.length"],
+        "curves.reward": old["marks.total_return"] * (1 if between_episodes else np.nan),
+        "envs.action": np.maximum(actions, 0),
+        "envs.undecided": actions < 0,
+        "envs.ended": np.zeros(len(actions), bool),
+        "envs.probability": np.ones(len(actions), np.float32),
+        "envs.world.turn": old.get("envs.world.2"),
+    }
+    return old | new | _with_one_memory(old)
+
+
+def _with_one_memory(old: dict[str, Any]) -> dict[str, Any]:
+    """A user's rule and explorer had separate arrays. Where both used a name, the explorer's gains a prefix."""
+    agent = old["agents"][0]
+    rules = agent.definition.memory if isinstance(agent, CustomAgent) else {}
+    new = {f"memory.{name}": old[f"rule.{name}"] for name in rules}
+    if not isinstance(agent.explore, CustomExplorer):
+        return new
+    definition = agent.explore.definition
+    names = {name: f"explorer_{name}" if name in rules else name for name in definition.memory}
+    memory = {names[name]: array for name, array in definition.memory.items()}
+    renamed = subclass(CustomExplorer, dataclasses.replace(definition, memory=memory))
+    agents = [dataclasses.replace(each, explore=renamed(**each.explore.settings())) for each in old["agents"]]
+    return new | {f"memory.{names[name]}": old[f"explorer.{name}"] for name in names} | {"agents": agents}

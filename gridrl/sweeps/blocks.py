@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.engine.cpu.training import WIDTH
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.curves import Floats, History
@@ -120,7 +119,7 @@ class Plan:
         size = _UPDATES_PER_BLOCK[device] // (steps * (1 + max(each.batch.planning for each in setups)))
         if slots > 1:
             size = min(size, self.jobs // (slots * _BLOCKS_PER_SLOT))
-        full_lanes = (1 if setups[0].batch.rule.loops else WIDTH // 2) * threads
+        full_lanes = -(-setups[0].batch.rule.lanes // 2) * threads
         full_lanes = _RUNS_TO_FILL_A_GPU if device == "cuda" else full_lanes
         size = min(max(size // full_lanes, 1) * full_lanes, -(-self.jobs // slots))
         largest = max(each.batch.bytes_per_run(each.num_envs, each.curve_points) for each in setups)

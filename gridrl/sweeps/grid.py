@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.explorers import Explorer
+from gridrl.agents.explorers.explorer import Explorer
 from gridrl.errors import GridrlError
 from gridrl.training.setup.setup import Setup, complete
 from gridrl.worlds.world import World, as_batch

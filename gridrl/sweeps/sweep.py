@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.encoders.discretiser import Discretiser
 from gridrl.checks import fits_in_memory, one_of, whole_number
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import thread_count
 from gridrl.engine.cuda import free_gpu_memory
-from gridrl.engine.records import MARK
+from gridrl.engine.records import CURVE_POINT
 from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
 from gridrl.machine import available_memory
@@ -103,7 +103,7 @@ def sweep(
     size = None if block_runs is None else whole_number("block_runs", block_runs)
     _check(plan)
     for setup, _ in zip(setups, plan.budgets, strict=True):  # which checks the budgets too
-        check_device(setup.batch, setup.worlds[0], device)
+        check_device(setup, device)
         if client is None:
             setup.batch.check_fits(min(size or 1, plan.jobs), setup.num_envs, setup.curve_points)
     for setup in {id(setup.worlds): setup for setup in setups if len(setup.worlds) > 1}.values():
@@ -187,7 +187,7 @@ def _checked_runs(runs: Any, worlds: int) -> int:
 def _check(plan: Plan) -> None:
     """That what is kept of every run fits, twice over while the blocks are put together."""
     kept = sum(
-        (setup.curve_points + 3) * MARK.itemsize + plan.keep_tables * math.prod(setup.table_shape) * 4
+        (setup.curve_points + 3) * CURVE_POINT.itemsize + plan.keep_tables * math.prod(setup.table_shape) * 4
         for setup in plan.setups
     )
     advice = "use fewer runs or curve_points" + ", or leave out keep_tables" * plan.keep_tables

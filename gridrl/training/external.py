@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import gymnasium as gym
@@ -9,12 +10,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
-from gridrl.agents.tables import ILLEGAL
-from gridrl.compile import jit
-from gridrl.compile.columns import row_of
-from gridrl.engine.cpu import learn_kernels
+from gridrl.agents.tables.values import ILLEGAL
+from gridrl.engine.cpu.training import WIDTH, Kernel
 from gridrl.engine.learners import Learners
-from gridrl.engine.records import NEVER, UNDECIDED
+from gridrl.engine.learning import programs
+from gridrl.engine.learning.block import Block
+from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.setup.setup import Setup
@@ -50,7 +51,9 @@ class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
 class External:
     """A back end. Runs take turns with the one environment, each from a seed of its own."""
 
-    def __init__(self, env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any], setup: Setup, learners: Learners) -> None:
+    def __init__(
+        self, env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any], setup: Setup, learners: Learners, debug: bool
+    ) -> None:
         self._envs: VectorEnv[Any, Any, Any] = (
             env
             if isinstance(env, VectorEnv)
@@ -58,7 +61,11 @@ class External:
         )
         self._mode = AutoresetMode(self._envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._encoding, self._learners = setup.encoding(setup.worlds[0]), learners
-        self._relay: Any = learners.task.world
+        relay: Any = learners.task.source
+        self._relay = relay
+        block = partial(Block, learners, WIDTH, True, np.zeros(1, np.int64))
+        halves = programs.relayed_choosing, partial(programs.relayed_learning, stepped=relay.stepped)
+        self._kernels = [Kernel(half, block, debug) for half in halves]
 
     def __enter__(self) -> Self:
         return self
@@ -72,29 +79,29 @@ class External:
 
     def _train(self, run: int, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None:
         learners, envs, relay, count = self._learners, self._envs, self._relay, self._learners.num_envs
-        self._own, self._table = row_of(learners.envs, slice(run * count, (run + 1) * count)), learners.values[run]
-        self._begin(np.ones(count, bool), *envs.reset(seed=int(self._own.stream[1][0] >> 2)))
+        self._own = {name: column[run * count : (run + 1) * count] for name, column in learners.envs.items()}
+        self._table, made, stops = learners.values[run], learners.runs["steps"], learners.runs["stop"]
+        self._begin(np.ones(count, bool), *envs.reset(seed=int(self._own["stream.1"][0] >> 2)))
         restarting, reported = np.zeros(count, bool), time.monotonic()
-        while len(learners.aim(steps, episodes, NEVER // 2)):
-            job, progress = learners.job(), learners.runs[run]
-            act = jit.specialised(learners.kernel(learn_kernels.act_together), job, 0)
-            learn = jit.specialised(learners.kernel(learn_kernels.learn_from), job, 0, restarting, restarting)
+        while len(numbers := learners.aim(steps, episodes, NEVER // 2)):
+            choose, learn = (kernel.ready(learners, numbers) for kernel in self._kernels)
             # A round can't be left half done, so aim again before a stride's end would cut one.
-            pause = progress["stop"] - count if progress["stop"] < steps[run] else NEVER
-            while progress["steps"] < progress["stop"]:
-                act(job, run)
+            pause = stops[run] - count if stops[run] < steps[run] else NEVER
+            while made[run] < stops[run]:
+                choose(0, 1, NEVER)
                 observations, rewards, terminated, truncated, info = envs.step(
-                    self._encoding.actions_of(self._own.action)
+                    self._encoding.actions_of(self._own["action"])
                 )
-                relay.rewards[:], relay.terminated[:] = rewards, terminated
+                relay.reward[:], relay.terminated[:] = rewards, terminated
                 ended = np.logical_or(terminated, truncated)
-                relay.states[:] = self._states_reached(observations, info, ended, relay.terminated | restarting)
-                if not np.isfinite(relay.rewards).all():
+                relay.next_state[:] = self._states_reached(observations, info, ended, relay.terminated | restarting)
+                if not np.isfinite(relay.reward).all():
                     raise GridrlError("the environment gave a reward that is NaN or infinite")
-                learn(job, run, ~restarting, np.array(truncated, bool))
+                relay.stepped[:], relay.time_limit[:] = ~restarting, np.where(truncated, 0, NEVER)
+                learn(0, 1, NEVER)
                 if self._mode == AutoresetMode.NEXT_STEP:
                     ended, restarting = restarting, ended
-                    self._own.action[restarting] = 0  # which the environment ignores
+                    self._own["ended"][restarting] = self._own["undecided"][restarting] = False  # any action will do
                 elif self._mode == AutoresetMode.DISABLED and ended.any():
                     observations, info = envs.reset(options={"reset_mask": ended})
                 if ended.any():
@@ -102,13 +109,14 @@ class External:
                 if time.monotonic() > reported + _SECONDS_BETWEEN_REPORTS:
                     report()
                     reported = time.monotonic()
-                if progress["steps"] > pause:
+                if made[run] > pause:
                     break
 
     def _begin(self, envs: NDArray[np.bool_], observations: Any, info: dict[str, Any]) -> None:
         states = self._encoding.states_of(observations)
         self._apply_masks(states, info, envs)
-        self._own.state[envs], self._own.action[envs] = states[envs], UNDECIDED
+        self._own["state"][envs] = states[envs]
+        self._own["ended"][envs] = self._own["undecided"][envs] = True
 
     def _states_reached(
         self, observations: Any, info: dict[str, Any], ended: NDArray[np.bool_], no_future: NDArray[np.bool_]

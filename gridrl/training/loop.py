@@ -8,15 +8,12 @@ from numpy.typing import NDArray
 
 from gridrl.checks import one_of
 from gridrl.compile.threads import thread_count
-from gridrl.engine.batch import Agents
-from gridrl.engine.cpu.training import Cpu, restart
+from gridrl.engine.cpu.training import Cpu
 from gridrl.engine.learners import Learners
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.setup.defaults import first_plan
 from gridrl.training.setup.setup import Budget, Setup
-from gridrl.worlds.simulator import Simulator
-from gridrl.worlds.world import World
 
 Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
 
@@ -35,36 +32,31 @@ class Backend(Protocol):
     def advance(self, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None: ...
 
 
-def backend_for(device: Any, threads: Any) -> Callable[[Learners], Backend]:
+def backend_for(device: Any, threads: Any, debug: Any = False) -> Callable[[Learners], Backend]:
     """Checks the device now, before any work is done."""
     count = thread_count(threads)
+    if one_of("debug", debug, (False, True)) and device != "cpu":
+        raise GridrlError('debug=True runs in plain Python, so it needs device="cpu"')
     if one_of("device", device, ("cpu", "cuda")) == "cuda":
         from gridrl.engine.cuda import training_backend
 
         return training_backend()
-    return lambda learners: Cpu(learners, count)
+    return lambda learners: Cpu(learners, count, debug)
 
 
-def check_device(agents: Agents, world: World, device: str) -> None:
+def check_device(setup: Setup, device: str) -> None:
     """Refuse what a GPU can't run."""
     if device != "cuda":
         return
-    agent, own = agents.each[0], "your own code is checked as it runs, which a GPU can't do"
+    agents, agent, own = setup.batch, setup.agents[0], "your own code is checked as it runs, which a GPU can't do"
     for refused, name, why in (
-        (agents.rule.digest, agents.rule.name, own),
-        (agents.explorer.digest, agents.explorer.name, own),
-        (isinstance(world, Simulator), world.name, own),
-        (agents.rule_memory, repr(agent), "only one-step rules do"),
+        (agents.rule.checked, agents.rule.name, own),
+        (agents.explorer.checked, agents.explorer.name, own),
+        (setup.task.source.users_code, setup.worlds[0].name, own),
+        (agents.memory_keys["rule"], repr(agent), "only one-step rules do"),
     ):
         if refused:
             raise GridrlError(f'{name} does not run on CUDA ({why}); use device="cpu"')
-
-
-def started(setup: Setup) -> Learners:
-    """Fresh tables, with every environment at the start of its first episode."""
-    learners = setup.new_learners()
-    restart(learners)
-    return learners
 
 
 def run_budget(setup: Setup, learners: Learners, budget: Budget, backend: Backend, progress: Progress | None) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 import gymnasium as gym
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.encoders.discretiser import Discretiser
 from gridrl.compile.rng import resolve_seed
 from gridrl.training import external
-from gridrl.training.loop import Progress, backend_for, check_device, started
+from gridrl.training.loop import Progress, backend_for, check_device
 from gridrl.training.results.result import Result
 from gridrl.training.setup.setup import Budget, Setup, prepare
 from gridrl.worlds.world import World, as_batch
@@ -29,6 +29,7 @@ def train(
     discretiser: Discretiser | None = None,
     curve_points: int | None = None,
     progress: Progress | None = None,
+    debug: bool = False,
 ) -> Result:
     """Learn Q-tables from sampled transitions.
 
@@ -49,6 +50,8 @@ def train(
         discretiser: the bins or tiles for real-valued observations, by default the world's.
         curve_points: the most points in each run's learning curve: 64 for steps, 512 for episodes.
         progress: called now and then with the share of the work done and the updates made.
+        debug: run in plain Python, and so thousands of times slower, so that your own code can use `print` and
+            `breakpoint`, and its errors have tracebacks.
 
     Raises:
         Interrupted: on Ctrl-C. It is a `KeyboardInterrupt` whose `result` holds what was learned.
@@ -74,12 +77,14 @@ def train(
     )
     budget = Budget.of(setup, steps, episodes)
     if env is None:
-        return run_setup(setup, budget, device, threads, progress)
+        return run_setup(setup, budget, device, threads, progress, debug)
     learners = setup.new_learners()
-    return Result(setup, learners, budget).run(external.External(env, setup, learners), progress)
+    return Result(setup, learners, budget).run(external.External(env, setup, learners, debug), progress)
 
 
-def run_setup(setup: Setup, budget: Budget, device: str, threads: int | None, progress: Progress | None) -> Result:
-    check_device(setup.batch, setup.worlds[0], device)
-    backend, learners = backend_for(device, threads), started(setup)
+def run_setup(
+    setup: Setup, budget: Budget, device: str, threads: int | None, progress: Progress | None, debug: bool = False
+) -> Result:
+    check_device(setup, device)
+    backend, learners = backend_for(device, threads, debug), setup.new_learners()
     return Result(setup, learners, budget).run(backend(learners), progress)

@@ -1,5 +1,6 @@
 """A world that a user writes as two functions, which are compiled and never tabulated."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numba import types
 
-from gridrl.agents.discretiser import action_levels
+from gridrl.agents.encoders.discretiser import action_levels, bounds_of
 from gridrl.checks import real_number
 from gridrl.compile import jit
 from gridrl.compile.columns import like
@@ -132,17 +133,6 @@ def _whole_state(state: State) -> State:
     return state
 
 
-def bounds_of(space: spaces.Space[Any]) -> tuple[Any, Any]:
-    """The lowest and highest value of each number in an observation, in the space's own type."""
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape, np.int64).ravel(), np.ones(space.shape, np.int64).ravel()
-    if isinstance(space, spaces.Box):
-        kind = np.int64 if space.dtype.kind != "f" else np.float64 if space.dtype == np.float64 else np.float32
-        return space.low.astype(kind).ravel(), space.high.astype(kind).ravel()
-    start, count = np.ravel(space.start), np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)  # type: ignore[attr-defined]
-    return start.astype(np.int64), (start + count - 1).astype(np.int64)
-
-
 def _dynamics(snapshot: Snapshot, originals: Sequence[Any], low: Any, high: Any, some_action: float) -> Any:
     reset, step, observe = snapshot.functions
     blank = _blank_state(reset, step, originals, some_action)
@@ -196,7 +186,10 @@ def _dynamics(snapshot: Snapshot, originals: Sequence[Any], low: Any, high: Any,
             return like(shown, observe(like(blank, state)))
 
     type_of_action = np.int64 if isinstance(some_action, int) else np.float64
-    Simulated.__name__ = f"Simulated_{len(_compiled)}"  # Numba tells such types apart by name alone
+    key = hashlib.sha256(
+        repr((snapshot.digest, low.dtype, low.tolist(), high.tolist(), some_action)).encode()
+    ).hexdigest()
+    Simulated.__name__ = Simulated.code_key = f"Simulated_{key[:16]}"  # type: ignore[attr-defined]  # Numba tells such types apart by name alone
     suspects = " or ".join(located(each) for each in originals if each is not _whole_state)
     Simulated.users_code, Simulated.digest = suspects, snapshot.digest  # type: ignore[attr-defined]
     return jit.compiled(Simulated)()

@@ -133,8 +133,8 @@ def test_a_file_holds_no_code_and_resuming_asks_for_it(tmp_path):
         loaded.resume(steps=1, rule=QLearning)
     resumed = loaded.resume(steps=1999, rule=Mine, explore=Sometimes)
     np.testing.assert_array_equal(resumed.q, whole.q)
-    assert resumed.learners.state()["explorer.calls"].tolist() == [[3000], [3000]]
-    assert resumed.learners.state()["rule.seen"].sum() == 6000
+    assert resumed.learners.state()["memory.calls"].tolist() == [[3000], [3000]]
+    assert resumed.learners.state()["memory.seen"].sum() == 6000
 
 
 @pytest.mark.parametrize(("wrong", "message"), [(6, "no such action"), (-1, "no such action"), (2, "illegal action")])

@@ -21,6 +21,8 @@ from gridrl import (
     Sarsa,
     Softmax,
 )
+from gridrl.engine.learning import programs
+from gridrl.engine.learning.block import Block
 from gridrl.sweeps.blocks import Plan
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -60,8 +62,6 @@ def assert_trains_alike(world, agent=None, **settings):
 
 @pytest.mark.parametrize(("rule", "explorer"), list(itertools.product(RULES, EXPLORERS)))
 def test_every_rule_and_explorer(rule, explorer):
-    if rule is ExpectedSarsa and type(explorer).mean_code is None:
-        pytest.skip("no device runs this pair")
     assert_trains_alike(floor(), rule(0.3, 0.9, explorer), runs=2, steps=70)
 
 
@@ -170,7 +170,8 @@ def test_continuous_worlds_agree_to_rounding(world, agent, num_envs, discretiser
     on_gpu, on_cpu = (gridrl.train(world(), agent, device=device, **settings) for device in ("cuda", "cpu"))
     assert on_cpu.q.any()
     np.testing.assert_allclose(on_gpu.q, on_cpu.q, rtol=1e-5)
-    np.testing.assert_allclose(on_gpu.learners.envs.world, on_cpu.learners.envs.world, atol=1e-9)
+    for name, column in on_cpu.learners.envs.items():
+        np.testing.assert_allclose(on_gpu.learners.envs[name], column, rtol=1e-6 * ("return" in name), atol=1e-9)
 
 
 @pytest.mark.parametrize("num_envs", [1, 2])
@@ -213,11 +214,12 @@ def test_a_sweeps_blocks_fit_the_gpu(compiled, monkeypatch):
     ("world", "agent", "num_envs"), [(floor, QLearning(), 1), (gridrl.FrozenLake, ExpectedSarsa(explore=FADING), 2)]
 )
 def test_the_compiled_code(compiled, world, agent, num_envs):
-    from gridrl.engine.cuda.learn_kernels import learn_apart, learn_together
+    from gridrl.engine.cuda.launching import gpu_program
     from gridrl.engine.cuda.memory import on_gpu
 
-    job = gridrl.train(world(), agent, num_envs=num_envs, steps=1, device="cuda").learners.job()
-    kernel, arguments = learn_apart if num_envs == 1 else learn_together, on_gpu((job, np.zeros(1, np.int32), 0))
+    learners = gridrl.train(world(), agent, num_envs=num_envs, steps=1, device="cuda").learners
+    program = programs.training(Block(learners, 1, num_envs > 1, np.zeros(1, np.int64)))
+    kernel, arguments = gpu_program(program), on_gpu((0, 0, tuple(program.arguments)))
     ptx = kernel.inspect_asm(tuple(map(kernel.typeof_pyval, arguments)))
     # The assembler may fuse a plain mul with an add, and never a mul.rn. Scaling by 2**-24 is exact either way.
     products = re.findall(r"\b((?:fma|mad|mul)[.a-z]*\.f32)(?!.*0f33800000)", ptx)

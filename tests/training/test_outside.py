@@ -106,8 +106,8 @@ class Maze(gym.Env):
 @pytest.mark.parametrize("as_dict", [False, True])
 def test_whole_numbers_are_cells_and_are_never_merged(as_dict):
     env = Maze(as_dict)
-    result = gridrl.train(env, QLearning(1, 1, EpsilonGreedy(0)), steps=25_000, seed=0)
-    assert result.q.shape == (1, 225, 4)
+    result = gridrl.train(env, QLearning(1, 1, EpsilonGreedy(0)), steps=32_000, seed=0)
+    assert (result.q.shape, result.q[0, 0].max()) == ((1, 225, 4), -42)
     act, (seen, _) = result.policy(), env.reset()
     for _ in range(42):
         seen, _, terminated, _, _ = env.step(act(seen))

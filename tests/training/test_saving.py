@@ -1,5 +1,6 @@
 import enum
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -191,8 +192,17 @@ def test_a_model_whose_indices_were_changed_is_refused(path):
 def test_format_2_opens_whole(name):
     result = gridrl.load(SAVED / f"format-2-{name}.npz")
     with np.load(SAVED / f"format-2-{name}.npz") as file:
-        for key, array in result.learners.state().items():
-            np.testing.assert_array_equal(array, file[key], key)
+        state = result.learners.state()
+        for key in file:
+            now = re.sub(r"^marks\.", "curves.", re.sub("^(?=alpha|exploration)", "runs.", key))
+            now = re.sub(r"^(rule|explorer)\.", "memory.", now) if name == "own-code" else now
+            if key == "envs.action":
+                np.testing.assert_array_equal(np.where(state["envs.undecided"], -1, state[key]), file[key])
+            elif key == "envs.world.0" and result.world.finite:  # it repeated the state
+                np.testing.assert_array_equal(state["envs.state"], file[key])
+            elif not re.match(r"gridrl|array\d|budget|agent_of|run_ids|runs.last_mark", key):
+                np.testing.assert_array_equal(state[now], file[key], key)
+    np.testing.assert_array_equal(History.of(result.learners).total_return[:, -1], result.learners.runs["total_return"])
     assert result.steps.tolist() == [500, 500]
     assert len(np.unique(result.q)) > 2
     if name in ("n-step", "monte-carlo", "dyna", "sweeping"):

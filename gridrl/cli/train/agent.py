@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gridrl.agents import methods
+from gridrl.agents import rules as methods
 from gridrl.agents.agent import Agent
-from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.encoders.discretiser import Discretiser
+from gridrl.agents.encoders.tiles import TileCoder
 from gridrl.agents.explorers import UCB, EpsilonGreedy, Follow, LeastTried, Noise, Softmax
 from gridrl.agents.schedules import Linear, VisitCount
-from gridrl.agents.tiles import TileCoder
 from gridrl.checks import one_of
 from gridrl.errors import GridrlError
 from gridrl.loading import load

@@ -114,7 +114,7 @@ class Stepper(Device):
         dynamics, observers = self.batch.dynamics, self.observers
         arguments = self.episodes, 0, 0, self.no_actions, self.new_outputs(), self.no_resets, 0, 0
         advance = jit.specialised(jit.kernel_for(step_kernels.advance, dynamics), dynamics, observers, *arguments)
-        return blaming(dynamics)(advance) if self.users_code else advance
+        return blaming(getattr(dynamics, "users_code", ""))(advance) if self.users_code else advance
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _COMPILED}

@@ -2,38 +2,57 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.compile import jit
-from gridrl.compile.columns import fixed
+from gridrl.compile.stages.interpreter import Interpreter
+from gridrl.compile.stages.linker import linked
+from gridrl.compile.stages.program import Program
 from gridrl.compile.threads import ThreadPool
-from gridrl.engine.cpu import learn_kernels
-from gridrl.engine.job import Job
 from gridrl.engine.learners import Learners
-from gridrl.engine.loops import Numbers
+from gridrl.engine.learning import programs
+from gridrl.engine.learning.block import Block
+from gridrl.engine.records import NEVER
+from gridrl.engine.task import Counts
 
-WIDTH = 64  # lanes in a block, unless it has one
+WIDTH = 64  # the most lanes in a block
 _FEWEST_TO_FILL_LANES = 5
 # Runs advance in strides, so that an interrupted batch is about evenly trained.
-_STEPS_PER_STRIDE, _SHORTEST_STRIDE = 2**26, 2**12
+_STEPS_PER_STRIDE, _SHORTEST_STRIDE, _STRIDE_IN_PYTHON = 2**26, 2**12, 2**8
 _SHARES_PER_THREAD = 4  # more than one, so that a thread that is held up holds back little
 _FEWEST_UPDATES_FOR_THREADS = 2**15  # less is over before a thread has started, or Ctrl-C has waited
 
 
-class Cpu:
-    """A back end: inside a `with` block, `advance` trains the learners in place."""
+class Kernel:
+    """A program over a block of the learners, made again whenever their memory has grown into new arrays."""
 
-    def __init__(self, learners: Learners, threads: int) -> None:
+    def __init__(self, make: Callable[[Block], Program], block: Callable[[], Block], in_python: bool) -> None:
+        self._make, self._new_block, self._link = make, block, Interpreter if in_python else linked
+        self._arrays: list[Any] | None = None
+
+    def ready(self, learners: Learners, numbers: Counts) -> Callable[..., None]:
+        arrays = list(learners.memory.arrays.values())
+        if self._arrays is None or any(new is not old for new, old in zip(arrays, self._arrays, strict=True)):
+            learners.check_code()
+            self._block = self._new_block()
+            self._call, self._arrays = self._link(self._make(self._block)), arrays
+        self._block.numbers[: len(numbers)] = numbers
+        return self._call
+
+
+class Cpu:
+    """A back end: inside a `with` block, `advance` trains the learners in place. With `debug` it compiles nothing."""
+
+    def __init__(self, learners: Learners, threads: int, debug: bool = False) -> None:
+        self._in_python, shared = debug or not jit.ENABLED, learners.num_envs > 1
         self._learners, self._pool = learners, ThreadPool(threads)
-        apart = learners.num_envs == 1
-        side_by_side = -(-len(learners) // threads) if apart else learners.num_envs
-        # A rule's own loops are better predicted, and its arrays better cached, when runs take turns.
-        wide = side_by_side >= _FEWEST_TO_FILL_LANES and jit.ENABLED and not (apart and learners.agents.rule.loops)
-        self._width = WIDTH if wide else 1
-        self._kernel = learners.kernel(learn_kernels.learn_apart if apart else learn_kernels.learn_together)
+        enough = -(-len(learners) // threads) >= _FEWEST_TO_FILL_LANES and not self._in_python
+        self.width = WIDTH if shared else learners.agents.rule.lanes if enough else 1
+        block = partial(Block, learners, self.width, shared, self._pool.halt)
+        self._kernel = Kernel(programs.training, block, self._in_python)
 
     def __enter__(self) -> Self:
         return self
@@ -41,36 +60,31 @@ class Cpu:
     def __exit__(self, *exception: object) -> None:
         self._pool.__exit__(*exception)
 
-    def advance(self, steps: NDArray[np.int64], episodes: NDArray[np.int64], report: Callable[[], object]) -> None:
+    def advance(self, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None:
         """Train until each run has made its `steps` or finished its `episodes`."""
-        learners = self._learners
-        stride = max(_SHORTEST_STRIDE, _STEPS_PER_STRIDE // len(learners) // min(1 + learners.planning, 64))
-        while len(numbers := learners.aim(steps, episodes, stride)):
-            train = partial(self._train, learners.job())
+        learners, effort = self._learners, 1 + self._learners.agents.planning
+        stride = max(_SHORTEST_STRIDE, _STEPS_PER_STRIDE // len(learners) // min(effort, 64))
+        while len(numbers := learners.aim(steps, episodes, _STRIDE_IN_PYTHON if self._in_python else stride)):
+            train = self._kernel.ready(learners, numbers)
             ahead = (learners.runs["stop"] - learners.runs["steps"]).sum()
-            if ahead < _FEWEST_UPDATES_FOR_THREADS / (1 + learners.planning):
-                train(numbers)
+            if self._in_python or ahead < _FEWEST_UPDATES_FOR_THREADS / effort:
+                train(0, len(numbers), NEVER)
             else:
-                train(numbers[:0])  # compiles, on the one thread that can be interrupted
-                self._pool.run([partial(train, share) for share in self._shares(numbers)], report)
+                self._pool.run([partial(train, *share, NEVER) for share in self._shares(len(numbers))], report)
             report()
 
-    def _train(self, job: Job, numbers: Numbers) -> None:
-        self._kernel(job, numbers, fixed(self._width), self._pool.halt)
-
-    def _shares(self, numbers: Numbers) -> list[Numbers]:
-        threads, lanes = self._pool.threads, self._width if self._learners.num_envs == 1 else 1
-        size = -(-len(numbers) // threads)
+    def _shares(self, count: int) -> list[tuple[int, int]]:
+        threads, lanes = self._pool.threads, self.width if self._learners.num_envs == 1 else 1
+        size = -(-count // threads)
         if threads > 1 and size >= 2 * lanes * _SHARES_PER_THREAD:
             size = -(-size // (lanes * _SHARES_PER_THREAD)) * lanes
-        return [numbers[first : first + size] for first in range(0, len(numbers), size)]
+        return [(first, min(first + size, count)) for first in range(0, count, size)]
 
 
-def restart(learners: Learners) -> None:
-    """Put every environment at the start of a new episode."""
-    job = learners.job()
-    with learners.blaming():
-        restart_all = jit.kernel_for(learn_kernels.restart_all, job.parts.world)
-        restart_all(job.parts.world, job.parts.encoder, job.envs, job.blank_env)
-    for memory in learners.memory.values():
-        memory.forget_episodes()
+def probabilities(learners: Learners, runs: Counts, states: Counts) -> NDArray[np.float32]:
+    """`(runs, states, actions)`: the chance that a built-in explorer would choose each action, as things stand."""
+    chances = np.empty((len(runs), len(states), learners.task.sizes.actions), np.float32)
+    block = Block(learners, 1, False, np.zeros(1, np.int64))
+    block.numbers[: len(runs)] = runs
+    linked(programs.listing_probabilities(block, np.array(states, np.int64), chances))(0, len(runs), 0)
+    return chances

@@ -9,14 +9,14 @@ from numba.cuda.typing.templates import infer_getattr
 
 from gridrl.compile import jit
 
-_exposed: set[str] = set()
+_exposed: set[tuple[type, str]] = set()
 
 
 def expose_methods() -> None:
     """numba-cuda has a register of methods of its own. Classes add to `jit.METHODS` as they are imported."""
-    for name in jit.METHODS.keys() - _exposed:
-        jit.expose_method(overload_method, name)
-        _exposed.add(name)
+    for method in jit.METHODS.keys() - _exposed:
+        jit.expose_method(overload_method, *method)
+        _exposed.add(method)
 
 
 @infer_getattr

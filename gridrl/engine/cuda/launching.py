@@ -1,5 +1,6 @@
 """Compiling for the GPU and launching on it. Everything goes on the default stream, and so happens in order."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from numba import cuda
 
 from gridrl.compile import jit
+from gridrl.compile.stages.linker import is_stable, key_of, run_program
+from gridrl.compile.stages.program import Program
 
 SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
 if not SIMULATED:  # the simulator runs plain Python, and has no compiler to extend
@@ -23,6 +26,22 @@ def gpu_kernel(function: Callable[..., None]) -> Any:
         return cuda.jit(function)
     # Without link-time optimisation, the PTX that the tests inspect is the PTX that runs.
     return jit.with_disk_cache(cuda.jit, function, {"lto": False})
+
+
+def gpu_program(program: Program) -> Any:
+    """A kernel of `(count, allowance, arguments)`, whose first `count` threads each run the program on one run."""
+    return _kernel_named(key_of(program))
+
+
+@functools.cache
+def _kernel_named(key: str) -> Any:
+    def run(count: int, allowance: int, arguments: tuple[Any, ...]) -> None:
+        thread = np.int64(cuda.grid(1))
+        if thread < count:
+            run_program(key, (thread, thread + 1, allowance), arguments)  # type: ignore[arg-type]
+
+    run.__qualname__ = key
+    return gpu_kernel(run) if is_stable(key) else cuda.jit(run)
 
 
 def launch(kernel: Any, threads: int, *arguments: Any) -> None:

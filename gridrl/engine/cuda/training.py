@@ -8,11 +8,11 @@ import numpy as np
 from numba import cuda
 from numpy.typing import NDArray
 
-from gridrl.engine.cuda.launching import launch
-from gridrl.engine.cuda.learn_kernels import learn_apart, learn_together
+from gridrl.engine.cuda.launching import gpu_program, launch
 from gridrl.engine.cuda.memory import download, on_gpu, room_for, size_of, upload
-from gridrl.engine.job import Job
 from gridrl.engine.learners import Learners
+from gridrl.engine.learning import programs
+from gridrl.engine.learning.block import Block
 from gridrl.engine.records import NEVER
 
 # A launch can't be interrupted, and on a GPU that drives a display the system ends one that takes 2 s.
@@ -29,54 +29,60 @@ class Gpu:
         self._host_is_behind = False
 
     def __enter__(self) -> Self:
-        job = self._learners.job()
+        learners = self._learners
+        self._block = Block(learners, 1, learners.num_envs > 1, np.zeros(1, np.int64))  # launches are too short to halt
+        self._program = programs.training(self._block)
+        hosted = tuple(self._program.arguments)
         advice = "use fewer runs, environments or states, or gridrl.sweep, which works in batches"
-        with room_for(f"{len(self._learners):,} runs", size_of(job), advice):
-            self._job: Job = on_gpu(job)
-            self._numbers = on_gpu(np.arange(len(job.progress), dtype=np.int32))
-        self._launch(0)  # compiles, so that the launches that are timed don't
+        with room_for(f"{len(learners):,} runs", size_of(hosted), advice):
+            self._arguments = on_gpu(hosted)
+        self._launch(1, 0)  # compiles, so that the launches that are timed don't
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._catch_up()
-        del self._job
+        del self._arguments
 
     def advance(self, steps: NDArray[np.int64], episodes: NDArray[np.int64], report: Callable[[], object]) -> None:
         """Train until each run has made its `steps` or finished its `episodes`."""
         learners = self._learners
-        while len(learners.aim(steps, episodes, NEVER // 2)):
+        while len(numbers := learners.aim(steps, episodes, NEVER // 2)):
+            self._block.numbers[: len(numbers)] = numbers
             # Aiming sets the stops, and may have halved the curves' resolution.
-            upload([(learners.runs, self._job.progress), (learners.curves.marks, self._job.curves.marks)])
-            self._job = self._job._replace(curves=self._job.curves._replace(shift=learners.curves.shift))
+            upload(
+                self._pairs(self._block.numbers, *learners.runs.arrays, learners.curves.points, learners.curve_shift)
+            )
             self._host_is_behind = True
-            self._train_to_stops(report)
+            self._train_to_stops(len(numbers), report)
             self._catch_up()
 
-    def _train_to_stops(self, report: Callable[[], object]) -> None:
+    def _train_to_stops(self, count: int, report: Callable[[], object]) -> None:
         runs, allowance = self._learners.runs, _FIRST_ALLOWANCE
         while (runs["steps"] < runs["stop"]).any():
             began = perf_counter()
-            self._launch(allowance)
+            self._launch(count, allowance)
             allowance = next_allowance(allowance, perf_counter() - began)
-            download([(runs, self._job.progress)])
+            download(self._pairs(*runs.arrays))
             report()
 
-    def _launch(self, allowance: int) -> None:
-        kernel = learn_apart if self._learners.num_envs == 1 else learn_together
-        launch(kernel, len(self._numbers), self._job, self._numbers, allowance)
+    def _launch(self, count: int, allowance: int) -> None:
+        launch(gpu_program(self._program), count, count, allowance, self._arguments)
         cuda.synchronize()
 
     def _catch_up(self) -> None:
         """The GPU's state is whole between launches, so a download that Ctrl-C cuts short is just made again."""
         if self._host_is_behind:
-            download(zip(_changing(self._learners.job()), _changing(self._job), strict=True))
+            learners = self._learners
+            columns = *learners.runs.arrays, *learners.envs.arrays
+            download(self._pairs(*learners.flat.values(), learners.curves.points, *columns))
             self._host_is_behind = False
+
+    def _pairs(self, *arrays: NDArray[Any]) -> list[tuple[NDArray[Any], Any]]:
+        """Those that the kernel uses, each with its copy on the GPU."""
+        places = self._program.places
+        return [(each, self._arguments[places[id(each)]]) for each in arrays if id(each) in places]
 
 
 def next_allowance(allowance: int, seconds: float) -> int:
     """The steps that should fill a launch, given how long the last took."""
     return max(1, int(allowance * _SECONDS_PER_LAUNCH / max(seconds, _SECONDS_PER_LAUNCH / _FASTEST_GROWTH)))
-
-
-def _changing(job: Job) -> list[Any]:
-    return [job.parts.values.values, job.parts.values.counts, job.curves.marks, job.progress, job.runs, job.envs]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.agents.discretiser import Binning
+from gridrl.agents.encoders.discretiser import Binning
 from gridrl.training.setup.encoding import Encoding
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World

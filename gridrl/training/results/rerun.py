@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from gridrl.checks import available_memory, fits_in_memory
 from gridrl.engine.learners import Learners
-from gridrl.engine.records import NEVER
+from gridrl.engine.records import NEVER, TOTALS
 from gridrl.engine.task import Counts
 from gridrl.errors import ReplayError
-from gridrl.training.loop import backend_for, started
+from gridrl.training.loop import backend_for
 from gridrl.training.results.resuming import carried_over
 from gridrl.training.setup.setup import Setup
 
@@ -30,9 +30,9 @@ _MOST_BYTES_AT_ONCE, _ENTRIES_MEASURED_AT_ONCE = 2**30, 2**22
 
 def fingerprints_of(learners: Learners) -> NDArray[np.uint32]:
     """By run. The totals count too, since different paths can lead to one table."""
-    totals = learners.curves.marks[np.arange(len(learners)), learners.runs["last_mark"]]
-    pairs = zip(learners.values, totals[:, None], strict=True)
-    return np.array([zlib.crc32(table, zlib.crc32(total)) for table, total in pairs], np.uint32)
+    totals = np.stack([learners.runs[name] for name in TOTALS], axis=1, dtype=float)
+    pairs = zip(learners.values, totals, strict=True)
+    return np.array([zlib.crc32(table.data, zlib.crc32(total.data)) for table, total in pairs], np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Rerun:
         if setup.worlds[0].is_external:
             raise ReplayError(f"{setup.worlds[0].name} is a Gymnasium environment, so its training can't be rerun")
         parts = (setup.batch.rule, "rule"), (setup.batch.explorer, "explore")
-        missing = [f"{keyword}={part.name}" for part, keyword in parts if part.code is None]
+        missing = [f"{keyword}={part.name}" for part, keyword in parts if part.function is None]
         missing += ["world=your_simulator"] * (not setup.worlds[0].has_code)
         if missing:
             raise ReplayError(f"a saved file holds no code to rerun, so give it again: resume({', '.join(missing)})")
@@ -90,7 +90,7 @@ class Rerun:
         endless, learners = np.full(len(point), NEVER), None
         for number, (worlds, ends) in enumerate(stages, 1):
             setup = dataclasses.replace(setup, worlds=worlds)
-            learners = started(setup) if learners is None else carried_over(learners, setup, moved=True)
+            learners = setup.new_learners() if learners is None else carried_over(learners, setup, moved=True)
             with backend_for("cpu", None)(learners) as backend:
                 while True:
                     steps = np.minimum(stops[point], ends) if by == "steps" else ends

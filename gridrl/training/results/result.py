@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.explorers import Explorer
+from gridrl.agents.explorers.explorer import Explorer
 from gridrl.checks import fits_in_memory, whole_number
 from gridrl.compile.jit import timing
 from gridrl.compile.rng import resolve_seed
@@ -267,7 +267,7 @@ class Result(Runs):
         """
         self._refuse_outside("its episodes can't be picked up again")
         setup, learners, moved = resumed(self.setup, self.learners, world, rule, explore)
-        check_device(setup.batch, setup.worlds[0], device)
+        check_device(setup, device)
         budget, runs = self.budget, learners.runs
         if moved or steps is not None or episodes is not None:
             more = Budget.of(setup, steps, episodes)

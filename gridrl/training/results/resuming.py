@@ -7,13 +7,11 @@ import numpy as np
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.custom import CustomAgent, CustomExplorer
-from gridrl.agents.tables import ILLEGAL
-from gridrl.engine.cpu.training import restart
+from gridrl.agents.tables.values import ILLEGAL
 from gridrl.engine.learners import Learners
 from gridrl.errors import GridrlError
 from gridrl.training.setup.setup import Setup, complete
 from gridrl.training.setup.tasks import sizes_of
-from gridrl.worlds.simulator import Simulator
 from gridrl.worlds.world import World, as_batch
 
 
@@ -34,15 +32,16 @@ def carried_over(trained: Learners, setup: Setup, moved: bool) -> Learners:
     if moved:
         was_illegal, is_illegal = trained.values == ILLEGAL, learners.values == ILLEGAL
         state["values"] = np.where(was_illegal | is_illegal, learners.values, trained.values)
+        state["remainders"] = np.zeros_like(state["remainders"])
         # A model that counts would blend the two worlds, and any would replay moves that are now illegal.
-        if learners.planning and (setup.agents[0].counts_outcomes or (is_illegal > was_illegal).any()):
+        if learners.agents.planning and (setup.agents[0].counts_outcomes or (is_illegal > was_illegal).any()):
             leaving += tuple(name for name in state if name.startswith("rule.") and name != "rule.planned")
     try:
         learners.restore(state, trained.curves.shift, leaving=leaving)
     except ValueError as error:
         raise GridrlError(f"the code given keeps other arrays than the code that was trained: {error}") from None
     if moved:
-        restart(learners)
+        learners.end_episodes()
     return learners
 
 
@@ -81,4 +80,4 @@ def _checked(worlds: list[World], before: Setup) -> list[World]:
 
 
 def _is_same_simulator(new: World, old: World) -> bool:
-    return isinstance(new, Simulator) and isinstance(old, Simulator) and new.saved() == old.saved()
+    return new.saved_as == old.saved_as == "Simulator" and new.saved() == old.saved()

@@ -10,9 +10,9 @@ import numpy as np
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.defaults import Defaults
-from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.encoders.discretiser import Discretiser
 from gridrl.agents.explorers import EpsilonGreedy, Follow, LeastTried
-from gridrl.agents.methods import MonteCarlo, PrioritisedSweeping, QLearning, Sarsa
+from gridrl.agents.rules import MonteCarlo, PrioritisedSweeping, QLearning, Sarsa
 from gridrl.agents.schedules import Exponential, Linear, VisitCount
 from gridrl.training.setup.encoding import is_discrete
 from gridrl.training.setup.survey import survey_of

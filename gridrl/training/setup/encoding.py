@@ -8,11 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gridrl.agents.discretiser import Binning, action_levels
-from gridrl.agents.encoders import Actions, Counting, Encoder, Levels, Numbered
+from gridrl.agents.encoders.discretiser import Binning, action_levels, bounds_of
+from gridrl.agents.encoders.scalar import Actions, Counting, Encoder, Levels, Numbered
 from gridrl.agents.parts import Sizes
 from gridrl.errors import GridrlError, TooLargeError
-from gridrl.worlds.simulator import bounds_of
 
 
 class Encoding:

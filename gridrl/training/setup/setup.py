@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.discretiser import Binning, Discretiser
+from gridrl.agents.encoders.discretiser import Binning, Discretiser
+from gridrl.agents.encoders.tiles import Tiling
 from gridrl.agents.explorers import Follow
-from gridrl.agents.methods import MonteCarlo
 from gridrl.agents.parts import Sizes
-from gridrl.agents.tiles import Tiling
 from gridrl.checks import whole_number
 from gridrl.engine.batch import Agents
 from gridrl.engine.learners import Learners
@@ -21,7 +20,7 @@ from gridrl.errors import GridrlError
 from gridrl.planning.judge import Judge
 from gridrl.training.setup.defaults import agent_for, budget_for, defaults_for, usual_gamma
 from gridrl.training.setup.encoding import Encoding, is_discrete
-from gridrl.training.setup.tasks import sizes_of, task_for
+from gridrl.training.setup.tasks import has_episodes, sizes_of, task_for
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
@@ -79,8 +78,7 @@ class Setup:
         agent_in = np.zeros(len(self.worlds), int)
         agent_in[self.run_ids % len(self.worlds)] = self.agent_of
         starts = [self.agents[number].exploring_starts for number in agent_in]
-        waits = isinstance(self.agents[0], MonteCarlo)
-        return task_for(self.worlds, starts, self.binning, self.num_envs, waits)
+        return task_for(self.worlds, starts, self.binning, self.num_envs, self.agents[0].waits_for_ends)
 
     def new_learners(self) -> Learners:
         """Fresh tables, with environments that are seeded and not yet started."""
@@ -115,6 +113,13 @@ class Budget:
     @classmethod
     def of(cls, setup: Setup, steps: int | None, episodes: int | None) -> Self:
         runs = len(setup.run_ids)
+        if steps is None and episodes is not None:
+            for run, *_ in setup.alike(np.arange(runs)):
+                if not has_episodes(setup.world_of(run), setup.agents[setup.agent_of[run]].exploring_starts):
+                    raise GridrlError(
+                        f"{setup.world_of(run).name} never ends, so it has no episodes to count: "
+                        "give steps=, or give the world max_episode_steps"
+                    )
         if steps is not None or episodes is not None:
             return cls(
                 np.full(runs, checked_amount("steps", steps)), np.full(runs, checked_amount("episodes", episodes))
@@ -184,6 +189,11 @@ def complete(
         raise GridrlError(f"expected an agent such as gridrl.QLearning(), not {agent!r}")
     if agent.exploring_starts and not world.finite:
         raise GridrlError(f"exploring_starts needs a finite world, and {world.name} is not one")
+    if agent.waits_for_ends and not has_episodes(world, agent.exploring_starts):
+        raise GridrlError(
+            f"{type(agent).__name__} learns when an episode ends, and {world.name} never ends: "
+            "give the world max_episode_steps, or use another rule"
+        )
     if isinstance(binning, Tiling) and not (agent.takes_tiles and not isinstance(agent.explore, Follow)):
         culprit = type(agent.explore if agent.takes_tiles else agent).__name__
         raise GridrlError(f"{culprit} needs a list of states, which tiles don't give; use a Discretiser")

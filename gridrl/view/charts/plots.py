@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
-from gridrl.agents.discretiser import Binning
+from gridrl.agents.encoders.discretiser import Binning
 from gridrl.errors import GridrlError
 from gridrl.files import FilePath, check_writable, replacing
 from gridrl.maps.layout import Layout

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gridrl.agents.discretiser import Binning
+from gridrl.agents.encoders.discretiser import Binning
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.worlds.world import World
 

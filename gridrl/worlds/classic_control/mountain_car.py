@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from gridrl.agents.defaults import Defaults
-from gridrl.agents.discretiser import Discretiser
+from gridrl.agents.encoders.discretiser import Discretiser
 from gridrl.agents.explorers import EpsilonGreedy
-from gridrl.agents.methods import QLearning
+from gridrl.agents.rules import QLearning
 from gridrl.agents.schedules import Exponential
 from gridrl.checks import real_number
 from gridrl.compile.draws import Random

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridrl.agents.defaults import Defaults
 from gridrl.agents.explorers import UCB
-from gridrl.agents.methods import QLearning
+from gridrl.agents.rules import QLearning
 from gridrl.agents.schedules import VisitCount
 from gridrl.checks import real_number, whole_number
 from gridrl.errors import GridrlError

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gridrl.agents.defaults import Defaults
 from gridrl.agents.explorers import EpsilonGreedy
-from gridrl.agents.methods import QLearning
+from gridrl.agents.rules import QLearning
 from gridrl.agents.schedules import Exponential
 from gridrl.checks import one_of, real_number
 from gridrl.drawing.painter import Painter

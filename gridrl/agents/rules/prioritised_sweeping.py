@@ -1,0 +1,264 @@
+"""Prioritised sweeping (Moore and Atkeson 1993), with expected updates over a model counted from samples.
+
+A state's `value` is what its predecessors were last told. It is queued by how far its best action has since moved.
+From start values that are too low, that is the order of Dijkstra's algorithm.
+
+A batch moves nearly every state a little. To keep the queue short, changes below a `bar` then wait outside it, and the
+bar is lowered whenever the queue runs out.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gridrl.agents.agent import MOST_PLANNING, Agent
+from gridrl.agents.parts import Array, Part, Sizes
+from gridrl.agents.rules.step import Step
+from gridrl.agents.schedules import Schedule, VisitCount
+from gridrl.agents.tables.table import Table
+from gridrl.checks import real_number, whole_number
+from gridrl.compile.jit import i64, index, inlined
+from gridrl.compile.stages.program import View
+from gridrl.errors import GridrlError
+
+_LEAST_CHANCE_OF_LEAVING = 1e-9
+# As shares of a value: changes that could go round a loop for ever, and those that a float32 table barely shows.
+_ROUNDING_64, _ROUNDING_32 = 2.0**-46, 2.0**-20
+_BAR = 2.0**-10  # as a share of the largest change
+
+# Links and places in the queue count from 1, so that 0 is none.
+_STATE = np.dtype([("value", "f8"), ("first_into", "i4"), ("place", "i4")])
+_ENTRY = np.dtype([("value", "f8"), ("total_reward", "f8"), ("tries", "u4"), ("first_from", "i4")])
+_LINK = np.dtype([("entry", "i4"), ("next_state", "i4"), ("count", "u4"), ("next_from", "i4"), ("next_into", "i4")])
+_QUEUED = np.dtype([("priority", "f8"), ("state", "i8")])
+
+
+def _model(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
+    states, entries = sizes.states, sizes.states * sizes.actions
+    to_links: dict[str, int | str] = {
+        "entry": entries,
+        "next_state": states,
+        "next_from": "links",
+        "next_into": "links",
+    }
+    return {
+        "states": Array((states,), _STATE, below={"first_into": "links", "place": states + 1}),
+        "seen": Array((states,), np.bool_),
+        "entries": Array((entries,), _ENTRY, below={"first_from": "links"}),
+        "links": Array((entries + entries // 2 + 256,), _LINK, below=to_links, grows_with="linked"),
+        "linked": Array((1,), np.int64, below="links"),
+        "queue": Array((states + 2,), _QUEUED, below={"state": states}),  # a binary heap
+        "queued": Array((1,), np.int64, below=states + 1),
+        "bar": Array((1,), np.float64),
+        "clock": Array((2,), np.int64),  # the steps so far, and when the last batch was taken in
+        "planned": Array((1,), np.int64, counts_updates=True),
+    }
+
+
+@inlined
+def prioritised_sweeping(q: Table, step: Step, settings: View, memory: View) -> None:
+    width, gamma = q.actions, np.float64(settings.gamma)
+    slight = _ROUNDING_32 if settings.threshold else _ROUNDING_64
+    _count(q, step, memory)
+    memory.clock[0] += 1
+    first, last = step.state, step.state + 1
+    if settings.batch:
+        first = last = 0
+        if memory.clock[0] >= max(settings.batch, 2 * memory.clock[1]):
+            memory.clock[1], last = memory.clock[0], len(memory.states)
+    largest = 0.0
+    for state in range(first, last):
+        for action in range(0 if settings.batch else step.action, width if settings.batch else step.action + 1):
+            if memory.entries[index(state * width + action)]["tries"]:
+                _back_up(q, memory, state, action, gamma)
+        largest = max(largest, _change(q, memory, state, slight))
+    if first == last and memory.queued[0] == 0 and memory.bar[0] > settings.threshold:
+        first, last = 0, len(memory.states)
+        for state in range(first, last):
+            largest = max(largest, _change(q, memory, state, slight))
+    if first < last:
+        memory.bar[0] = max(settings.threshold, largest * _BAR if settings.batch else 0.0)
+        for state in range(first, last if largest > memory.bar[0] else first):
+            _enqueue(memory, state, _change(q, memory, state, slight))
+    for _ in range(settings.planning):
+        if memory.queued[0] == 0:
+            break
+        _pass_on(q, memory, _dequeue(memory), gamma, slight)
+
+
+@inlined
+def _pass_on(q: Table, memory: View, state: Any, gamma: float, slight: float) -> None:
+    width = index(q.actions)
+    memory.states[index(state)]["value"] = _best(q, memory, state)
+    link = memory.states[index(state)]["first_into"]
+    while link:
+        number = index(memory.links[index(link)]["entry"])
+        before, entry = i64(number // width), memory.entries[number]
+        old, known = entry["value"], memory.states[index(before)]
+        _back_up(q, memory, before, i64(number % width), gamma)
+        # Most moves are not their state's best, before or after.
+        if known["place"] or max(old, entry["value"]) >= known["value"] - memory.bar[0] - slight * abs(known["value"]):
+            _enqueue(memory, before, _change(q, memory, before, slight))
+        memory.planned[0] += 1
+        link = memory.links[index(link)]["next_into"]
+
+
+@inlined
+def _count(q: Table, step: Step, memory: View) -> None:
+    for state in (step.state, step.next_state):
+        if not memory.seen[index(state)]:
+            memory.seen[index(state)], memory.states[index(state)]["value"] = True, q.best(state)
+    number = step.state * q.actions + step.action
+    entry = memory.entries[index(number)]
+    if entry["tries"] == 0:  # until it is backed up
+        entry["value"] = q[step.state, step.action]
+    entry["tries"] += 1
+    entry["total_reward"] += step.reward
+    if step.terminated:
+        return
+    found = entry["first_from"]
+    while found and memory.links[index(found)]["next_state"] != step.next_state:
+        found = memory.links[index(found)]["next_from"]
+    if not found:
+        found = memory.linked[0] = min(memory.linked[0] + 1, len(memory.links) - 1)
+        link, reached = memory.links[index(found)], memory.states[index(step.next_state)]
+        link["entry"], link["next_state"] = number, step.next_state
+        link["next_from"], entry["first_from"] = entry["first_from"], found
+        link["next_into"], reached["first_into"] = reached["first_into"], found
+    memory.links[index(found)]["count"] += 1
+
+
+@inlined
+def _back_up(q: Table, memory: View, state: Any, action: Any, gamma: float) -> None:
+    entry, ahead, staying = memory.entries[index(state * q.actions + action)], 0.0, 0.0
+    link, tries = entry["first_from"], np.float64(entry["tries"])
+    while link:
+        outcome = memory.links[index(link)]
+        if outcome["next_state"] == state:
+            staying = gamma * outcome["count"]
+        else:
+            ahead += outcome["count"] * memory.states[index(outcome["next_state"])]["value"]
+        link = outcome["next_from"]
+    leaving = entry["total_reward"] + gamma * ahead
+    q[state, action] = (leaving + staying * memory.states[index(state)]["value"]) / tries
+    # The value of repeating the action until it leads elsewhere has the same maximum, and needs no iterating.
+    entry["value"] = leaving / max(tries - staying, _LEAST_CHANCE_OF_LEAVING * tries)
+
+
+@inlined
+def _best(q: Table, memory: View, state: Any) -> float:
+    """In float64, or rounding would add up along a long route."""
+    best = -np.inf
+    for action in range(q.actions):
+        entry = memory.entries[index(state * q.actions + action)]
+        best = max(best, entry["value"] if entry["tries"] else np.float64(q[state, action]))
+    return best
+
+
+@inlined
+def _change(q: Table, memory: View, state: Any, slight: float) -> float:
+    if not memory.seen[index(state)]:
+        return 0.0
+    told = memory.states[index(state)]["value"]
+    change = abs(_best(q, memory, state) - told)
+    return change if change > slight * abs(told) else 0.0
+
+
+@inlined
+def _enqueue(memory: View, state: Any, priority: float) -> None:
+    queue, place = memory.queue, i64(memory.states[index(state)]["place"])
+    if not priority > (queue[index(place)]["priority"] if place else memory.bar[0]):
+        return
+    if not place:
+        place = memory.queued[0] = min(memory.queued[0] + 1, len(memory.states))
+    while place > 1 and queue[index(place >> 1)]["priority"] < priority:
+        _put(memory, place, queue[index(place >> 1)]["priority"], queue[index(place >> 1)]["state"])
+        place >>= 1
+    _put(memory, place, priority, state)
+
+
+@inlined
+def _dequeue(memory: View) -> int:
+    queue, left = memory.queue, memory.queued[0] - 1
+    top, priority, last, place = (
+        queue[1]["state"],
+        queue[index(left + 1)]["priority"],
+        queue[index(left + 1)]["state"],
+        1,
+    )
+    while 2 * place <= left:
+        child = 2 * place + (queue[index(2 * place + 1)]["priority"] > queue[index(2 * place)]["priority"])
+        if child > left or queue[index(child)]["priority"] <= priority:
+            break
+        _put(memory, place, queue[index(child)]["priority"], queue[index(child)]["state"])
+        place = child
+    _put(memory, place, priority, last)
+    memory.queued[0], memory.states[index(top)]["place"] = left, 0
+    return top
+
+
+@inlined
+def _put(memory: View, place: Any, priority: float, state: Any) -> None:
+    queued = memory.queue[index(place)]
+    queued["priority"], queued["state"], memory.states[index(state)]["place"] = priority, state, place
+
+
+@dataclass(frozen=True, repr=False)
+class PrioritisedSweeping(Agent):
+    """Counts what each move does, and plans on those counts wherever values have changed most.
+
+    Each update is an expectation over the outcomes seen, so it needs no step size.
+
+    Args:
+        planning: after each step, the most states whose predecessors are updated.
+        threshold: a smaller change in a state's value is not passed on, nor one too slight for the float32 table to
+            show clearly. 0 passes on every change.
+        batch: 0 takes in each sample at once. Otherwise samples are taken in after this many steps, and then each time
+            that the steps have doubled, which is much quicker where they are many.
+        otherwise: set only by `default_agent`: makes the agent that stands in when given Q-learning's settings.
+
+    Examples:
+        >>> gridrl.train(gridrl.Warehouse(), gridrl.PrioritisedSweeping(initial=100), seed=0).optimal
+        True
+    """
+
+    alpha: float | Schedule | VisitCount = 1.0
+    _: KW_ONLY
+    planning: int = 5
+    threshold: float = 1e-4
+    batch: int = 0
+    # A world's default agent is Q-learning again as soon as it is given any of Q-learning's settings.
+    otherwise: Callable[[], Agent] | None = field(default=None, compare=False)
+    takes_tiles, counts_outcomes = False, True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alpha != 1:
+            raise GridrlError("PrioritisedSweeping averages all of a move's samples, so it takes no alpha")
+        self._set("planning", whole_number("planning", self.planning, 0, MOST_PLANNING))
+        self._set("threshold", real_number("threshold", self.threshold, 0))
+        self._set("batch", whole_number("batch", self.batch, 0))
+
+    @property
+    def rule(self) -> Part:
+        return Part(prioritised_sweeping, memory=_model, lanes=1)
+
+    @property
+    def planned_updates(self) -> int:
+        return self.planning
+
+    def replace(self, **changes: Any) -> Agent:
+        if self.otherwise is not None and changes and not changes.keys() & self.settings().keys():
+            return self.otherwise().replace(**changes)
+        return super().replace(**changes)
+
+    def with_rule(self, rule: type[Agent]) -> Agent:
+        if self.otherwise is None or rule is type(self):  # once asked for by name, it stays what it is
+            return super().with_rule(rule)
+        return self.otherwise().with_rule(rule)
+
+    @classmethod
+    def _taking(cls, settings: dict[str, Any]) -> Agent:
+        return super()._taking(settings | {"alpha": 1.0})

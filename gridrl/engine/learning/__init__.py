@@ -1,0 +1,1 @@
+"""The learning step, as stages over a block of lanes. Each lane is one environment of one run."""

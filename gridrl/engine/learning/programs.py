@@ -1,0 +1,95 @@
+"""Putting runs and their environments through a block. Every device runs these same programs.
+
+A kernel is called with the first and the last position in `block.numbers`, and the most steps that each run may make.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridrl.compile.stages.program import At, Constant, Copy, Each, If, Node, Program, View, Where, While, variable
+from gridrl.engine.learning import progress, stages
+from gridrl.engine.learning.block import Block
+from gridrl.engine.learning.step import LearningStep, in_turn
+
+
+def training(block: Block) -> Program:
+    return (_train_shared_table if block.shared else _train_independent_runs)(LearningStep(block))
+
+
+def _train_independent_runs(step: LearningStep) -> Program:
+    block, cursor, run = step.block, step.block.cursor, step.run
+    catching_up, stepping = step.catching_up(deciding=step.on_policy), step.whole()
+    stretches = While(
+        progress.next_stretch(cursor),
+        Each(progress.shorten_stretch(cursor, run)),
+        While(progress.next_step(cursor), *stepping),
+        Each(progress.end_stretch(cursor, run)),
+    )
+    picking = _picking(block, block.width, cursor.count)
+    return _program(step, While(picking, Each(*block.loads), Each(*catching_up), stretches, Each(*block.stores)))
+
+
+def _train_shared_table(step: LearningStep) -> Program:
+    """In each round, all of a run's environments choose on the table as it stands, and then learn in order."""
+    block, envs = step.block, _envs(step.block, in_step=True)
+    if step.on_policy or not step.can_stage_explorer:
+        choosing: Node = Where(block.env("undecided"), *step.catching_up(deciding=True))
+    else:  # all have chosen, if the run stopped in mid-round, or else none has
+        deciding = Each(Copy(block.env("undecided"), Constant(False)), vectorised=True)
+        starting = Where(step.lane.ended, *step.starting())
+        choosing = If(block.env("undecided"), starting, *step.picking_estimate(), *step.choosing(), deciding)
+    next_round = progress.next_round(block.cursor, step.run, envs)
+    learning = _learning_in_turn(step, envs, [*step.picking_estimate(), *step.moving()], Constant(True))
+    rounds = While(next_round, While(progress.next_envs(block.cursor, envs), choosing), next_round, *learning)
+    return _program(step, While(_picking(block, 1, variable(np.int64)), *block.loads, rounds, *block.stores))
+
+
+def relayed_choosing(block: Block) -> Program:
+    """With `relayed_learning`, the halves of one run's round, for environments that Python steps in between."""
+    step, envs = LearningStep(block), _envs(block, in_step=False)
+    choosing = While(progress.next_envs(block.cursor, envs), Each(*step.catching_up(deciding=True)))
+    return _program(step, *block.loads, progress.next_round(block.cursor, step.run, envs), choosing)
+
+
+def relayed_learning(block: Block, stepped: NDArray[np.bool_]) -> Program:
+    step, envs = LearningStep(block), _envs(block, in_step=False)
+    arriving = in_turn([*step.picking_estimate(), *step.moving()])
+    learning = _learning_in_turn(step, envs, [], At(stepped, block.env_in_run), *arriving)
+    return _program(step, *block.loads, progress.next_round(block.cursor, step.run, envs), *learning, *block.stores)
+
+
+def listing_probabilities(block: Block, states: NDArray[np.int64], chances: NDArray[np.float32]) -> Program:
+    """By run, state and action, the explorer's probabilities as the tables stand."""
+    step, policy = LearningStep(block), View(states=states, chances=At(chances, block.cursor.first))
+    listing = stages.list_probabilities(step.views.explorer(staged=False, ahead=False), policy)
+    return _program(step, While(progress.next_run(block.cursor), *block.loads, listing))
+
+
+def _learning_in_turn(step: LearningStep, envs: View, moving: list[Any], stepped: Any, *arriving: Node) -> list[Node]:
+    cursor, run = step.block.cursor, step.run
+    ending = If(step.lane.ended, *step.ending(), Copy(step.block.env("undecided"), Constant(True)))
+    learning = If(stepped, progress.count_step(cursor), *arriving, *in_turn(step.learning(side_by_side=False)), ending)
+    measuring = progress.next_stretch(cursor), progress.shorten_stretch(cursor, run)
+    stretch = *moving, Each(learning), progress.end_stretch(cursor, run), *measuring
+    return [*measuring, While(progress.next_envs_to_step(cursor, run, envs), *stretch)]
+
+
+def _envs(block: Block, in_step: bool) -> View:
+    """If they are `in_step`, each takes its turn in every round, so the run's steps say whose turn it is."""
+    count = block.learners.num_envs
+    return View(run=block.run_number, count=np.int64(count), in_step=np.int64(count if in_step else 1))
+
+
+def _picking(block: Block, seats: int, seated: At) -> Node:
+    (runs, steps_row, _), (_, stop_row, _) = (block.learners.runs.at(name, 0).parts for name in ("steps", "stop"))
+    batch = View(runs=runs, steps_row=steps_row, stop_row=stop_row, seats=Constant(seats), seated=seated)
+    return progress.pick_runs(block.cursor, batch)
+
+
+def _program(step: LearningStep, *nodes: Node) -> Program:
+    block, cursor, learners = step.block, step.block.cursor, step.block.learners
+    failure = View(run=At(learners.failure, 0), steps=At(learners.failure, 1), number=block.run_number)
+    on_error = progress.note_failure(cursor, step.run, failure) if learners.users_code else None
+    return Program(nodes, block.width, cursor.count, (cursor.first, cursor.last, cursor.allowance), on_error)

@@ -1,0 +1,155 @@
+"""One learning step, as a list of loops over a block's lanes. It is written once, for every world, agent and device."""
+
+import numpy as np
+
+from gridrl.compile.stages.program import At, Constant, Copy, Each, If, Node, Pointer, View, Where
+from gridrl.engine.learning import progress, stages
+from gridrl.engine.learning.block import Block
+from gridrl.engine.learning.views import Views
+from gridrl.engine.records import TOTALS
+
+Loops = list[Each | Where]
+_YES, _NO = Constant(True), Constant(False)
+
+
+class LearningStep:
+    """The pieces of a step. Those that return nodes are for one lane, and the rest are loops.
+
+    An agent that needs the next action is *on-policy*: it chooses that before the update, and is then bound to it.
+    """
+
+    def __init__(self, block: Block) -> None:
+        learners = block.learners
+        self.block, self.views, self._agents, self._source = block, Views(block), learners.agents, learners.task.source
+        self.on_policy = "next_action" in self._agents.needs
+        self.can_stage_explorer = self.views.can_stage and not self._agents.explorer.checked
+        self.lane = View(
+            **{name: block.env(name) for name in ("elapsed", "episode_return", "ended")},
+            **{name: block.outcome[name] for name in ("reward", "terminated")},
+            truncated=block.step("truncated", bool),
+            total_reward=block.run("reward"),
+            time_limit=block.run("time_limit"),
+            stream=block.stream,
+        )
+        self.run = View(
+            **{name: block.run(name) for name in (*TOTALS, "stop", "episode_stop")},
+            curve=At(learners.curves.points, block.run_number),
+            shift=At(learners.curve_shift, 0),
+            by_episode=np.bool_(learners.curves.by_episode),
+        )
+
+    def whole(self) -> Loops:
+        """For lanes that are runs of their own."""
+        return [
+            *self.picking_estimate(),
+            *([] if self.on_policy else self.choosing()),
+            *self.moving(),
+            *self.learning(side_by_side=True),
+            Where(self.lane.ended, *self.ending(), *self.starting(), *(self.deciding() if self.on_policy else [])),
+        ]
+
+    def picking_estimate(self) -> Loops:
+        return [Each(stages.pick_estimate(self.views.estimates), vectorised=True)] if self._agents.estimates > 1 else []
+
+    def choosing(self) -> Loops:
+        staged = self.can_stage_explorer
+        fetching = self._fetching(self.block.env("state")) if staged else []
+        return [*fetching, Each(*self._choice(self.views.explorer(staged, ahead=False)), vectorised=staged)]
+
+    def deciding(self) -> list[Node]:
+        """Bind the lane to an action."""
+        return [*self._choice(self.views.explorer(False, ahead=False)), Copy(self.block.env("undecided"), _NO)]
+
+    def moving(self) -> Loops:
+        return [*self._source.moving(self.block)]
+
+    def learning(self, side_by_side: bool) -> Loops:
+        """Lanes that aren't side by side take their turns, so nothing is staged."""
+        block, lane, rule = self.block, self.lane, self._agents.rule
+        stages_rule = side_by_side and self.views.can_stage and rule.one_step
+        looks_ahead = self.on_policy or "expected_value" in self._agents.needs
+        stages_explorer = side_by_side and self.can_stage_explorer and looks_ahead
+        rounding = [Copy(block.step("rounded_reward", np.float32), lane.reward)] * stages_rule
+        return [
+            Each(stages.keep_time(lane), *rounding, vectorised=True),
+            *self._sparing(),
+            *(self._fetching(block.outcome["next_state"]) if stages_rule or stages_explorer else []),
+            *([Each(*self._look_ahead(stages_explorer), vectorised=stages_explorer)] if looks_ahead else []),
+            *self._updating(stages_rule),
+            Each(*self._going_on(), vectorised=True),
+            *(Each(each, vectorised=True) for each in self._following("step")),
+        ]
+
+    def ending(self) -> list[Node]:
+        return [progress.end_episode(self.block.cursor, self.run, self.lane), *self._following("episode")]
+
+    def starting(self) -> list[Node]:
+        block, memory = self.block, self.block.learners.memory
+        fresh = {"elapsed": Constant(0), "episode_return": Constant(0.0), "ended": _NO}
+        clearing = [
+            stages.clear(View(items=Pointer(self.views.memory(key)), size=Constant(memory.arrays[key][0].size)))
+            for key, array in memory.declared.items()
+            if array.per == "episode"
+        ]
+        resetting = [Copy(block.env(name), value) for name, value in fresh.items()]
+        return [*self._source.starting(block), *resetting, Copy(block.env("undecided"), _YES), *clearing]
+
+    def catching_up(self, deciding: bool) -> list[Node]:
+        """For a lane whose episode has yet to begin, or that has yet to choose."""
+        undecided = [If(self.block.env("undecided"), *self.deciding())] if deciding else []
+        return [If(self.lane.ended, *self.starting()), *undecided]
+
+    def _choice(self, explorer: View) -> list[Node]:
+        choose = stages.choose_checked if self._agents.explorer.checked else stages.choose
+        return [choose(explorer), *([stages.find_probability(explorer)] if "probability" in self._agents.needs else [])]
+
+    def _fetching(self, state: At) -> list[Each]:
+        return self.views.fetching(state, counts="visits" in self._agents.explorer.needs)
+
+    def _look_ahead(self, staged: bool) -> list[Node]:
+        explorer = self.views.explorer(staged, ahead=True)
+        expecting = [stages.find_expected_value(explorer)] if "expected_value" in self._agents.needs else []
+        return [*(self._choice(explorer) if self.on_policy else []), *expecting]
+
+    def _sparing(self) -> Loops:
+        block, lane, traps = self.block, self.lane, self.block.learners.traps
+        if not len(traps):
+            return []
+        fields = {"traps": traps, "first_trap": block.run("first_trap"), "cut_episodes": block.run("cut_episodes")}
+        trapped = View(**fields, next_state=block.outcome["next_state"], ended=lane.ended, truncated=lane.truncated)
+        return [Where(lane.truncated, stages.spare_unless_trapped(trapped))]
+
+    def _updating(self, staged: bool) -> Loops:
+        agents, entry, update = self._agents, self.views.entry, stages.update(self.views.rule(staged))
+        counting = [stages.count_visit(entry)] * agents.counts_visits
+        counting += [stages.find_step_size(entry)] * (agents.paced_by_visits and agents.rule.checked)
+        return (
+            [Each(update, vectorised=True), Each(*counting, stages.settle(entry))]
+            if staged
+            else [Each(*counting, update)]
+        )
+
+    def _going_on(self) -> list[Node]:
+        block = self.block
+        carried = {"state": block.outcome["next_state"]}
+        if self.on_policy:
+            carried["action"] = block.step("next_action", np.int32)
+            if "probability" in self._agents.needs:
+                carried["probability"] = block.step("next_probability", np.float32)
+        elif block.shared:
+            carried["undecided"] = _YES
+        return [*(Copy(block.env(name), value) for name, value in carried.items()), stages.advance_stream(self.lane)]
+
+    def _following(self, unit: str) -> list[Node]:
+        """The schedules that move on after each "step", or each "episode"."""
+        block, nodes = self.block, []
+        for name in self._agents.scheduled[unit]:
+            terms = {term: block.run(f"{name}.{unit}.{term}") for term in ("factor", "shift")}
+            terms |= {term: block.run(f"{name}.{term}") for term in ("low", "high")}
+            nodes.append(stages.follow(View(level=block.run(name), rounded=block.rounded(name), **terms)))
+        return nodes
+
+
+def in_turn(loops: Loops) -> list[Node]:
+    """What the loops do to one lane."""
+    return [node for loop in loops for node in ([If(*loop.parts)] if isinstance(loop, Where) else loop.parts[2:])]
