@@ -51,6 +51,29 @@ class Random(NamedTuple):
         """A Gaussian number."""
         return mean + deviation * np.float64(standard_normal(self))
 
+    def gamma(self, shape: float, scale: float = 1.0) -> float:
+        """A number from the gamma distribution, whose mean is `shape * scale`. It is NaN unless `shape` is above 0."""
+        if shape >= 1:
+            return scale * _gamma_from_one(self, shape)
+        return scale * math.exp(_log_gamma(self, shape))
+
+    def beta(self, a: float, b: float) -> float:
+        """A number from 0 to 1, from the beta distribution. It is NaN unless `a` and `b` are above 0."""
+        log_odds = _log_gamma(self, a) - _log_gamma(self, b)  # with small shapes, the numbers themselves could be 0
+        odds = math.exp(-abs(log_odds))
+        return (1.0 if log_odds > 0 else odds) / (1 + odds)
+
+    def choice(self, probabilities: Any) -> int:
+        """An index into `probabilities`, drawn in proportion to them. They need not sum to 1."""
+        total = 0.0
+        for probability in probabilities:
+            total += probability
+        drawn, passed, chosen = self.uniform() * total, 0.0, 0
+        for position in range(len(probabilities) - 1):
+            passed += probabilities[position]
+            chosen += int(passed <= drawn)
+        return chosen
+
 
 @inlined
 def fraction(word: U) -> F:
@@ -69,6 +92,35 @@ def standard_normal(random: Random) -> F:
     """By the Box-Muller transform."""
     share = (F(np.int32(random.word() >> U(1))) + F(0.5)) * F(2**-31)
     return F(math.sqrt(F(-2) * log_32(share))) * sine_32((fraction(random.word()) - F(0.5)) * F(math.pi))
+
+
+@inlined
+def _gamma_from_one(random: Random, shape: float) -> float:
+    """For shapes of 1 or more, by the rejection method of Marsaglia and Tsang (2000)."""
+    mode = shape - 1 / 3
+    spread = 1 / math.sqrt(9 * mode)
+    while True:
+        normal = np.float64(standard_normal(random))
+        root, square, share = 1 + spread * normal, normal * normal, _above_zero(random)
+        cube = root * root * root
+        if root > 0 and (
+            share < 1 - 0.0331 * square * square or math.log(share) < square / 2 + mode * (1 - cube + math.log(cube))
+        ):
+            return float(mode * cube)
+
+
+@inlined
+def _log_gamma(random: Random, shape: float) -> float:
+    """The logarithm of a gamma number of any shape."""
+    if not shape > 0:
+        return math.nan
+    return math.log(_gamma_from_one(random, shape + 1)) + math.log(_above_zero(random)) / shape
+
+
+@inlined
+def _above_zero(random: Random) -> float:
+    """Uniform on (0, 1)."""
+    return (np.float64(random.word()) + 0.5) * 2.0**-32
 
 
 @inlined
