@@ -60,6 +60,7 @@ class Agent:
     initial: Any = 0.0
     exploring_starts: bool | str = False
 
+    table_holds: ClassVar[str] = "values"  # or "preferences", which say only how likely each action is
     estimates: ClassVar[int] = 1
     takes_tiles: ClassVar[bool] = True
     counts_outcomes: ClassVar[bool] = False

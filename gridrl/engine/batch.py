@@ -54,10 +54,10 @@ class Agents:
         }
         parameter = first.explore.parameter
         self.settings = {
-            "rule": {name: name if name == "alpha" else f"rule.{name}" for name in first.rule_settings()},
+            "rule": {name: name if name == "alpha" else f"rule.{name}" for name in _numbers(first.rule_settings())},
             "explorer": {
                 name: "exploration" if name == parameter and _is_real(value) else f"explorer.{name}"
-                for name, value in (first.explore.settings() if parameter else {}).items()
+                for name, value in _numbers(first.explore.settings()).items()
             },
         }
         self.memory, self.memory_keys = memory.merged(
@@ -109,6 +109,11 @@ class Agents:
         fits_in_memory(what, runs * self.bytes_per_run(num_envs, curve_points), advice)
         if rows * actions * self.estimates > _MOST_ENTRIES:
             raise TooLargeError(f"a table of {rows:,} x {actions:,} is over the limit of {_MOST_ENTRIES:,} values")
+
+
+def _numbers(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that a part's code can read. Any other, such as a policy, is only for declaring its memory."""
+    return {name: value for name, value in settings.items() if isinstance(value, int | float | Schedule)}
 
 
 def _scheduled(agent: Agent) -> list[tuple[str, Any]]:
