@@ -12,6 +12,7 @@ from .agents.explorers import LeastTried as LeastTried
 from .agents.explorers import Noise as Noise
 from .agents.explorers import Softmax as Softmax
 from .agents.parts import Memory as Memory
+from .agents.rules import CertaintyEquivalence as CertaintyEquivalence
 from .agents.rules import DoubleQLearning as DoubleQLearning
 from .agents.rules import DynaQ as DynaQ
 from .agents.rules import ExpectedSarsa as ExpectedSarsa

@@ -64,6 +64,7 @@ class Agent:
     estimates: ClassVar[int] = 1
     takes_tiles: ClassVar[bool] = True
     counts_outcomes: ClassVar[bool] = False
+    needs_discount: ClassVar[bool] = True  # false if it is right with gamma=1 even where cycles pay or are free
     waits_for_ends: ClassVar[bool] = False  # whether it learns nothing until an episode is over
 
     def __post_init__(self) -> None:
@@ -96,14 +97,19 @@ class Agent:
         return 0
 
     @property
+    def is_on_policy(self) -> bool:
+        """Whether it learns the values of acting as it does, exploration included."""
+        return bool({"next_action", "expected_value"} & {*self.rule.needs})
+
+    @property
     def predicts(self) -> bool:
         """Whether it learns the values of a policy that it was given to `Follow`, and so seeks no best one."""
-        return isinstance(self.explore, Follow) and bool({"next_action", "expected_value"} & {*self.rule.needs})
+        return isinstance(self.explore, Follow) and self.is_on_policy
 
     def settings(self) -> dict[str, Any]:
         """The rule's own."""
-        own = (each.name for each in dataclasses.fields(self) if each.name not in _SHARED and each.compare)
-        return {name: getattr(self, name) for name in own}
+        named = (each.name for each in dataclasses.fields(self) if each.metadata.get("setting", True))
+        return {name: getattr(self, name) for name in named if name not in _SHARED}
 
     def all_settings(self) -> dict[str, Any]:
         """Those that every agent has, and then the rule's own."""

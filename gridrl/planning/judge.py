@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.agents.agent import Agent
 from gridrl.errors import GridrlError
 from gridrl.planning import causes, routes
 from gridrl.planning.routes import Drive, Route
@@ -59,11 +60,13 @@ class Judge:
     A grid without slip is judged by its routes, if the shortest fit in its time limit. Otherwise a world with a time
     limit, or with no finite best return, is judged by what a policy earns. Any other is judged action by action.
 
-    `gamma` is the agent's, which explains mistakes. `solved`, the optimum under it, saves finding that again.
+    The `agent` and its `gamma` only explain mistakes. `solved`, the optimum under `gamma`, saves finding that again.
     """
 
-    def __init__(self, world: FiniteWorld, gamma: float, solved: Optimum | None = None) -> None:
-        self.world, self.gamma, self._solved = world, gamma, solved
+    def __init__(
+        self, world: FiniteWorld, gamma: float, solved: Optimum | None = None, agent: Agent | None = None
+    ) -> None:
+        self.world, self.gamma, self._solved, self._agent = world, gamma, solved, agent
         self._starts, self._grid = world.model.start > 0, world.navigation
         self._planner = self._grid and routes.Planner(self._grid.moves, self._grid.goals, self._grid.distances)
         self._by_distance = world.is_judged_by_routes
@@ -264,11 +267,13 @@ class Judge:
         )
 
     def _cause(self, q: Table, wrong: Any, right: Mask, shortfall: float = 0.0) -> str:
-        standard = f"with the world's own, {self.world.gamma:g}"
-        if shortfall and (self.scorer.time_limit is None or self.scorer.time_limit.binds):
-            unit = " a step" * self.scorer.by_gain
-            standard = f"{self._terms.strip()}, where another table earns {shortfall:.3g} more{unit}"
-        return causes.cause_of(q, wrong, right, self._aimed_at, self.world, standard)
+        agent, standard = self._agent, f"with the world's own, {self.world.gamma:g}"
+        lead = f"another table earns {shortfall:.3g} more{' a step' * self.scorer.by_gain}" if shortfall else ""
+        if agent and not (agent.needs_discount or self._by_distance) and self.gamma == self.world.gamma:
+            return f"{lead or 'it misjudges them'}; {causes.advice_for(agent, self.world, wrong)}"  # it aims aright
+        if lead and (self.scorer.time_limit is None or self.scorer.time_limit.binds):
+            standard = f"{self._terms.strip()}, where {lead}"
+        return causes.cause_of(q, wrong, right, self._aimed_at, self.world, standard, agent)
 
 
 def _mistakes(q: Table, right: Mask) -> Mask:

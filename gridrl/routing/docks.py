@@ -60,7 +60,7 @@ def by_table(
 ) -> tuple[list[Route], Work]:
     """Train on a warehouse: one table that leads from every cell to the nearest dock. `run` goes to `train`."""
     # A router needs none of these, which take longer to import than it takes to find a route.
-    from gridrl.agents.rules import PrioritisedSweeping
+    from gridrl.agents.rules import CertaintyEquivalence, PrioritisedSweeping
     from gridrl.training.setup.defaults import default_agent
     from gridrl.training.train import train
     from gridrl.worlds.grid.warehouse import Warehouse
@@ -80,5 +80,7 @@ def by_table(
 
     returns = (earned := result.expected_return().item(), earned + result.gap().item()) if slip else None
     routes = [result.route(start) for start in starts]
-    learner = SWEEPING if isinstance(agent, PrioritisedSweeping) else "Q-learning"
+    learner = {PrioritisedSweeping: SWEEPING, CertaintyEquivalence: "certainty equivalence"}.get(
+        type(agent), "Q-learning"
+    )
     return routes, Work(learner, result.updates, result.seconds, values, returns)

@@ -123,7 +123,7 @@ _SPACE_FIELDS = {
 
 
 def _fields_of(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def _is_plain(value: Any) -> bool:

@@ -60,7 +60,8 @@ def _result_from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         "envs.probability": np.ones(len(actions), np.float32),
         "envs.world.turn": old.get("envs.world.2"),
     }
-    return old | new | _with_one_memory(old)
+    new = old | new | _with_one_memory(old)
+    return new | {"earlier": [(*stage, new["agents"], new["agent_of"]) for stage in old["earlier"]]}
 
 
 def _with_one_memory(old: dict[str, Any]) -> dict[str, Any]:

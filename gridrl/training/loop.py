@@ -6,12 +6,14 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.agents.rules import CertaintyEquivalence
 from gridrl.checks import one_of
 from gridrl.compile.threads import thread_count
 from gridrl.engine.cpu.training import Cpu
 from gridrl.engine.learners import Learners
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
+from gridrl.training.counted_models import Replanning
 from gridrl.training.setup.defaults import first_plan
 from gridrl.training.setup.setup import Budget, Setup
 
@@ -44,6 +46,10 @@ def backend_for(device: Any, threads: Any, debug: Any = False) -> Callable[[Lear
     return lambda learners: Cpu(learners, count, debug)
 
 
+def with_planning(backend: Backend, setup: Setup, learners: Learners) -> Backend:
+    return Replanning(backend, setup, learners) if isinstance(setup.agents[0], CertaintyEquivalence) else backend
+
+
 def check_device(setup: Setup, device: str) -> None:
     """Refuse what a GPU can't run."""
     if device != "cuda":
@@ -62,7 +68,7 @@ def check_device(setup: Setup, device: str) -> None:
 def run_budget(setup: Setup, learners: Learners, budget: Budget, backend: Backend, progress: Progress | None) -> None:
     if progress is not None and not callable(progress):
         raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
-    runs = learners.runs
+    runs, backend = learners.runs, with_planning(backend, setup, learners)
     begun_steps, begun_episodes = runs["steps"].copy(), runs["episodes"].copy()
     nearness, begun_updates = np.zeros(len(learners)), learners.updates.copy()
     # Without chance, sweeping samples each move once and backs it up once, long before its budget is spent.

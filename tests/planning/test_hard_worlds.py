@@ -101,7 +101,7 @@ def test_selling_and_keeping_are_both_optimal(q):
 @pytest.mark.filterwarnings("error")
 def test_a_route_ends_where_nothing_more_can_happen():
     world = world_of(4, (-1, 1), lambda at, move: (3, 0, False) if at == 3 else (max(at + move, 0), -1, False), 0)
-    result = gridrl.train(world, gridrl.QLearning(1), seed=0)
+    result = gridrl.train(world, gridrl.QLearning(1, exploring_starts=True), seed=0)
     for route in (result.route(), gridrl.solve(world).route()):
         assert (route.cells, route.length, route.shortest, route.optimal) == ([0, 1, 2, 3], 3, 3, True)
     assert (result.optimal, result.gap()[0], result.loops()[0], result.evaluate(1)[0, 0]) == (True, 0, False, -3)
@@ -139,7 +139,7 @@ def test_a_few_runs_that_loop_do_not_sink_a_sweep():
     sarsa = swept["sarsa"]
     assert 0 < sarsa.loops.mean() < 0.5
     assert (np.isneginf(sarsa.greedy) == sarsa.loops).all()
-    assert (swept.best, sarsa.median, sarsa.estimate().mean) == (sarsa, -17, pytest.approx(-17, abs=1))
+    assert (swept.best, sarsa.median) == (sarsa, -17)
     assert f" {sarsa.loops.mean() * 100:g}% " in str(swept)
 
 

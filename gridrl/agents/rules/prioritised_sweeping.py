@@ -7,48 +7,36 @@ A batch moves nearly every state a little. To keep the queue short, changes belo
 bar is lowered whenever the queue runs out.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from gridrl.agents.agent import MOST_PLANNING, Agent
+from gridrl.agents.agent import MOST_PLANNING
 from gridrl.agents.parts import Array, Part, Sizes
+from gridrl.agents.rules.counting import Counting, count, counts
 from gridrl.agents.rules.step import Step
-from gridrl.agents.schedules import Schedule, VisitCount
 from gridrl.agents.tables.table import Table
 from gridrl.checks import real_number, whole_number
 from gridrl.compile.jit import i64, index, inlined
 from gridrl.compile.stages.program import View
-from gridrl.errors import GridrlError
 
 _LEAST_CHANCE_OF_LEAVING = 1e-9
 # As shares of a value: changes that could go round a loop for ever, and those that a float32 table barely shows.
 _ROUNDING_64, _ROUNDING_32 = 2.0**-46, 2.0**-20
 _BAR = 2.0**-10  # as a share of the largest change
 
-# Links and places in the queue count from 1, so that 0 is none.
+# Places in the queue count from 1, as links do, so that 0 is none.
 _STATE = np.dtype([("value", "f8"), ("first_into", "i4"), ("place", "i4")])
-_ENTRY = np.dtype([("value", "f8"), ("total_reward", "f8"), ("tries", "u4"), ("first_from", "i4")])
-_LINK = np.dtype([("entry", "i4"), ("next_state", "i4"), ("count", "u4"), ("next_from", "i4"), ("next_into", "i4")])
 _QUEUED = np.dtype([("priority", "f8"), ("state", "i8")])
 
 
 def _model(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
-    states, entries = sizes.states, sizes.states * sizes.actions
-    to_links: dict[str, int | str] = {
-        "entry": entries,
-        "next_state": states,
-        "next_from": "links",
-        "next_into": "links",
-    }
-    return {
+    states = sizes.states
+    return counts(sizes) | {
         "states": Array((states,), _STATE, below={"first_into": "links", "place": states + 1}),
         "seen": Array((states,), np.bool_),
-        "entries": Array((entries,), _ENTRY, below={"first_from": "links"}),
-        "links": Array((entries + entries // 2 + 256,), _LINK, below=to_links, grows_with="linked"),
-        "linked": Array((1,), np.int64, below="links"),
         "queue": Array((states + 2,), _QUEUED, below={"state": states}),  # a binary heap
         "queued": Array((1,), np.int64, below=states + 1),
         "bar": Array((1,), np.float64),
@@ -114,20 +102,10 @@ def _count(q: Table, step: Step, memory: View) -> None:
     entry = memory.entries[index(number)]
     if entry["tries"] == 0:  # until it is backed up
         entry["value"] = q[step.state, step.action]
-    entry["tries"] += 1
-    entry["total_reward"] += step.reward
-    if step.terminated:
-        return
-    found = entry["first_from"]
-    while found and memory.links[index(found)]["next_state"] != step.next_state:
-        found = memory.links[index(found)]["next_from"]
-    if not found:
-        found = memory.linked[0] = min(memory.linked[0] + 1, len(memory.links) - 1)
-        link, reached = memory.links[index(found)], memory.states[index(step.next_state)]
-        link["entry"], link["next_state"] = number, step.next_state
-        link["next_from"], entry["first_from"] = entry["first_from"], found
-        link["next_into"], reached["first_into"] = reached["first_into"], found
-    memory.links[index(found)]["count"] += 1
+    new = count(memory, number, step)
+    if new:
+        reached = memory.states[index(step.next_state)]
+        memory.links[index(new)]["next_into"], reached["first_into"] = reached["first_into"], new
 
 
 @inlined
@@ -206,7 +184,7 @@ def _put(memory: View, place: Any, priority: float, state: Any) -> None:
 
 
 @dataclass(frozen=True, repr=False)
-class PrioritisedSweeping(Agent):
+class PrioritisedSweeping(Counting):
     """Counts what each move does, and plans on those counts wherever values have changed most.
 
     Each update is an expectation over the outcomes seen, so it needs no step size.
@@ -217,26 +195,19 @@ class PrioritisedSweeping(Agent):
             show clearly. 0 passes on every change.
         batch: 0 takes in each sample at once. Otherwise samples are taken in after this many steps, and then each time
             that the steps have doubled, which is much quicker where they are many.
-        otherwise: set only by `default_agent`: makes the agent that stands in when given Q-learning's settings.
 
     Examples:
         >>> gridrl.train(gridrl.Warehouse(), gridrl.PrioritisedSweeping(initial=100), seed=0).optimal
         True
     """
 
-    alpha: float | Schedule | VisitCount = 1.0
     _: KW_ONLY
     planning: int = 5
     threshold: float = 1e-4
     batch: int = 0
-    # A world's default agent is Q-learning again as soon as it is given any of Q-learning's settings.
-    otherwise: Callable[[], Agent] | None = field(default=None, compare=False)
-    takes_tiles, counts_outcomes = False, True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.alpha != 1:
-            raise GridrlError("PrioritisedSweeping averages all of a move's samples, so it takes no alpha")
         self._set("planning", whole_number("planning", self.planning, 0, MOST_PLANNING))
         self._set("threshold", real_number("threshold", self.threshold, 0))
         self._set("batch", whole_number("batch", self.batch, 0))
@@ -248,17 +219,3 @@ class PrioritisedSweeping(Agent):
     @property
     def planned_updates(self) -> int:
         return self.planning
-
-    def replace(self, **changes: Any) -> Agent:
-        if self.otherwise is not None and changes and not changes.keys() & self.settings().keys():
-            return self.otherwise().replace(**changes)
-        return super().replace(**changes)
-
-    def with_rule(self, rule: type[Agent]) -> Agent:
-        if self.otherwise is None or rule is type(self):  # once asked for by name, it stays what it is
-            return super().with_rule(rule)
-        return self.otherwise().with_rule(rule)
-
-    @classmethod
-    def _taking(cls, settings: dict[str, Any]) -> Agent:
-        return super()._taking(settings | {"alpha": 1.0})

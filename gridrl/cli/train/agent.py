@@ -29,6 +29,7 @@ RULES: dict[str, type[Agent]] = {
     "monte-carlo": methods.MonteCarlo,
     "dyna-q": methods.DynaQ,
     "prioritised-sweeping": methods.PrioritisedSweeping,
+    "certainty-equivalence": methods.CertaintyEquivalence,
 }
 EXPLORERS = {
     "epsilon-greedy": EpsilonGreedy,

@@ -26,7 +26,9 @@ def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
 
 _AGENT, _BUDGET, _FILES, _SWEEP = "Agent (by default the world's own)", "Work", "Files", "Sweeps"
 _METHOD, _REAL = "Settings of one rule", "Real-valued observations (by default the world's bins)"
-_RULES = "q-learning, sarsa, expected-sarsa, double-q, monte-carlo, dyna-q or prioritised-sweeping."
+_RULES = (
+    "q-learning, sarsa, expected-sarsa, double-q, monte-carlo, dyna-q, prioritised-sweeping or certainty-equivalence."
+)
 _OF_AGENT = (
     *("rule", "explore", "amount", "epsilon", "follow", "alpha", "gamma", "initial", "exploring_starts"),
     *("n", "lam", "traces", "first_visit", "planning", "bonus", "threshold", "batch"),

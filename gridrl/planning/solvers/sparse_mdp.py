@@ -44,7 +44,8 @@ class SparseMDP:
 
         self._pairs = slice(None) if len(pairs) == model.legal.size else pairs
         self._outcomes = model.probability, model.reward
-        chance, reward, successor, ends = map(self._of_rows, (*self._outcomes, model.successor, model.terminal))
+        chance, reward = map(self._of_rows, self._outcomes)
+        successor, ends = self._of_rows(model.successor), self._of_rows(model.terminal)
         paid, self.size, self.ending = np.zeros((3, rows))
         going_on = np.abs(reward, dtype=float, order="C")  # one large array serves twice, as fresh memory is slow
         totals = np.einsum("ro->r", chance)
@@ -135,7 +136,7 @@ class SparseMDP:
     def highest(self, scores: Floats) -> Floats:
         """By state."""
         if self.stop == self.row_of.size and self.actions <= _FEW_ACTIONS:  # NumPy is slow along short runs
-            return reduce(np.maximum, scores[:-1].reshape(self.row_of.shape).T, -np.inf)
+            return reduce(np.maximum, scores[:-1].reshape(self.row_of.shape).T, np.full(self.states, -np.inf))
         return np.maximum.reduceat(scores[:-1], self.first[:-1])
 
     def best(self, scores: Floats) -> Rows:

@@ -18,7 +18,7 @@ from gridrl.engine.learners import Learners
 from gridrl.engine.records import NEVER, TOTALS
 from gridrl.engine.task import Counts
 from gridrl.errors import ReplayError
-from gridrl.training.loop import backend_for
+from gridrl.training.loop import backend_for, with_planning
 from gridrl.training.results.resuming import carried_over
 from gridrl.training.setup.setup import Setup
 
@@ -45,7 +45,7 @@ class Rerun:
 
     def part(self, runs: slice) -> "Rerun":
         whole = self.setup
-        earlier = [(worlds, steps[runs]) for worlds, steps in whole.earlier]
+        earlier = [(worlds, steps[runs], agents, agent_of[runs]) for worlds, steps, agents, agent_of in whole.earlier]
         setup = dataclasses.replace(whole, agent_of=whole.agent_of[runs], run_ids=whole.run_ids[runs], earlier=earlier)
         return Rerun(setup, self.steps[runs], self.fingerprints[runs])
 
@@ -75,7 +75,7 @@ class Rerun:
         missing += ["world=your_simulator"] * (not setup.worlds[0].has_code)
         if missing:
             raise ReplayError(f"a saved file holds no code to rerun, so give it again: resume({', '.join(missing)})")
-        if not all(worlds[0].has_code for worlds, _ in setup.earlier):
+        if not all(worlds[0].has_code for worlds, *_ in setup.earlier):
             raise ReplayError("training began in another simulator, whose code a saved file doesn't hold")
         room = min(_MOST_BYTES_AT_ONCE, available_memory() // 4)
         size = max(1, room // setup.batch.bytes_per_run(setup.num_envs, 2))
@@ -83,15 +83,15 @@ class Rerun:
 
     def _stops(self, x: Counts, by: str, count_visits: bool) -> Iterator[tuple[Setup, Learners, Counts, Counts]]:
         """At each stop: the runs that have reached a point of `x`, and by run, which point that is."""
-        stages = [*self.setup.earlier, (self.setup.worlds, self.steps)]
+        stages = [*self.setup.earlier, (self.setup.worlds, self.steps, self.setup.agents, self.setup.agent_of)]
         setup = dataclasses.replace(self.setup, curve_points=2, by_episode=False, count_visits=count_visits)
         # Runs may have changed world at different points, so each keeps its own place among them.
         stops, point = np.append(x, NEVER), np.zeros(len(self.steps), np.int64)
         endless, learners = np.full(len(point), NEVER), None
-        for number, (worlds, ends) in enumerate(stages, 1):
-            setup = dataclasses.replace(setup, worlds=worlds)
+        for number, (worlds, ends, agents, agent_of) in enumerate(stages, 1):
+            setup = dataclasses.replace(setup, worlds=worlds, agents=agents, agent_of=agent_of)
             learners = setup.new_learners() if learners is None else carried_over(learners, setup, moved=True)
-            with backend_for("cpu", None)(learners) as backend:
+            with with_planning(backend_for("cpu", None)(learners), setup, learners) as backend:
                 while True:
                     steps = np.minimum(stops[point], ends) if by == "steps" else ends
                     with learners.blaming():

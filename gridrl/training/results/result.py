@@ -266,7 +266,8 @@ class Result(Runs):
             threads, device, progress: as for `train`.
         """
         self._refuse_outside("its episodes can't be picked up again")
-        setup, learners, moved = resumed(self.setup, self.learners, world, rule, explore)
+        may_plan = device == "cpu" and episodes is None
+        setup, learners, moved = resumed(self.setup, self.learners, world, rule, explore, may_plan)
         check_device(setup, device)
         budget, runs = self.budget, learners.runs
         if moved or steps is not None or episodes is not None:

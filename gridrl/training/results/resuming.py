@@ -10,19 +10,33 @@ from gridrl.agents.custom import CustomAgent, CustomExplorer
 from gridrl.agents.tables.values import ILLEGAL
 from gridrl.engine.learners import Learners
 from gridrl.errors import GridrlError
+from gridrl.training.setup.defaults import carrying_on
 from gridrl.training.setup.setup import Setup, complete
 from gridrl.training.setup.tasks import sizes_of
 from gridrl.worlds.world import World, as_batch
 
 
-def resumed(before: Setup, trained: Learners, world: Any, rule: Any, explore: Any) -> tuple[Setup, Learners, bool]:
-    """A copy of `trained` to train on, its setup, and whether the world has changed."""
+def resumed(
+    before: Setup, trained: Learners, world: Any, rule: Any, explore: Any, may_plan: bool
+) -> tuple[Setup, Learners, bool]:
+    """A copy of `trained` to train on, its setup, and whether the world has changed.
+
+    If it `may_plan`, a default agent gives way to one that is sure to find what has changed.
+    """
     trained.check_finite()
-    agents = [_with_code(agent, rule, explore) for agent in before.agents]
-    worlds = before.worlds if world is None else _checked(as_batch(world), before)
-    moved = world is not None and not _is_same_simulator(worlds[0], before.worlds[0])
-    earlier = [*before.earlier, (before.worlds, trained.runs["steps"].copy())] if moved else before.earlier
-    setup = dataclasses.replace(before, worlds=worlds, agents=agents, earlier=earlier)
+    setup = dataclasses.replace(before, agents=[_with_code(agent, rule, explore) for agent in before.agents])
+    if world is not None:
+        setup = dataclasses.replace(setup, worlds=_checked(as_batch(world), before))
+    moved = world is not None and not _is_same_simulator(setup.worlds[0], before.worlds[0])
+    if moved:
+        stages = [*before.earlier, (before.worlds, trained.runs["steps"].copy(), before.agents, before.agent_of)]
+        setup = dataclasses.replace(_carrying_on(before, setup) if may_plan else setup, earlier=stages)
+    # Code that is given again serves the earlier worlds too.
+    earlier = [
+        (worlds, steps, [_with_code(agent, rule, explore) for agent in agents], agent_of)
+        for worlds, steps, agents, agent_of in setup.earlier
+    ]
+    setup = dataclasses.replace(setup, earlier=earlier)
     return setup, carried_over(trained, setup, moved), moved
 
 
@@ -34,8 +48,13 @@ def carried_over(trained: Learners, setup: Setup, moved: bool) -> Learners:
         state["values"] = np.where(was_illegal | is_illegal, learners.values, trained.values)
         state["remainders"] = np.zeros_like(state["remainders"])
         # A model that counts would blend the two worlds, and any would replay moves that are now illegal.
-        if learners.agents.planning and (setup.agents[0].counts_outcomes or (is_illegal > was_illegal).any()):
-            leaving += tuple(name for name in state if name.startswith("rule.") and name != "rule.planned")
+        if setup.agents[0].counts_outcomes or (learners.agents.planning and (is_illegal > was_illegal).any()):
+            declared = learners.memory.declared
+            leaving += tuple(
+                name for name in declared if name.startswith("rule.") and not declared[name].counts_updates
+            )
+        if not learners.agents.counts_visits:  # as another agent may have
+            leaving += ("visits",)
     try:
         learners.restore(state, trained.curves.shift, leaving=leaving)
     except ValueError as error:
@@ -43,6 +62,19 @@ def carried_over(trained: Learners, setup: Setup, moved: bool) -> Learners:
     if moved:
         learners.end_episodes()
     return learners
+
+
+def _carrying_on(before: Setup, after: Setup) -> Setup:
+    """`after`, with the agents that go on in its worlds. They must share a rule, or all stay as they are."""
+    runs = [
+        (after.agents[after.agent_of[run]], before.world_of(run), after.world_of(run))
+        for run in range(len(after.run_ids))
+    ]
+    chosen = {run: carrying_on(*run) for run in dict.fromkeys(runs)}
+    number = {agent: place for place, agent in enumerate(dict.fromkeys(chosen.values()))}
+    if len(set(map(type, number))) > 1:
+        return after
+    return dataclasses.replace(after, agents=list(number), agent_of=np.array([number[chosen[run]] for run in runs]))
 
 
 def _with_code(agent: Agent, rule: Any, explore: Any) -> Agent:

@@ -12,7 +12,7 @@ from gridrl.agents.agent import Agent
 from gridrl.agents.defaults import Defaults
 from gridrl.agents.encoders.discretiser import Discretiser
 from gridrl.agents.explorers import EpsilonGreedy, Follow, LeastTried
-from gridrl.agents.rules import MonteCarlo, PrioritisedSweeping, QLearning, Sarsa
+from gridrl.agents.rules import CertaintyEquivalence, MonteCarlo, PrioritisedSweeping, QLearning, Sarsa
 from gridrl.agents.schedules import Exponential, Linear, VisitCount
 from gridrl.training.setup.encoding import is_discrete
 from gridrl.training.setup.survey import survey_of
@@ -29,6 +29,7 @@ _UNKNOWN_WORLD_STEPS, _MOST_ENTRIES_TO_MODEL = 200_000, 2**20
 _PASSES, _FEWEST_PASSES, _FEWEST_SAMPLES, _MOST_SAMPLES = 2**14, 2**7, 2**22, 2**25
 _FIRST_PASSES = 4  # before the first plan
 _PASSES_BEFORE_GIVING_UP = 64  # without chance one is enough, and the rest are time to plan
+_PASSES_AT_RANDOM = 40  # a given move is then left untried with a chance below e ** -40
 
 
 def default_agent(world: World, rule: type[Agent] | None = None, **settings: Any) -> Agent:
@@ -63,7 +64,7 @@ def agent_for(
 
     A GPU runs only one-step rules. In a finite world a planner's episodes are single steps, which make no budget.
     """
-    may_plan = device == "cpu" and not binned and not (by_episode and world.finite) and world.defaults() is None
+    may_plan = device == "cpu" and not binned and not (by_episode and world.finite)
     agent = (_planner_for(world) if may_plan else None) or defaults_for(world).agent
     if rule is None and not settings and not swept:
         return agent
@@ -111,6 +112,10 @@ def usual_gamma(world: World) -> float:
 
 def budget_for(world: World, agent: Agent, num_envs: int) -> tuple[int, bool]:
     """The steps to train for, and whether to stop sooner once the planner finds the table optimal."""
+    if isinstance(world, FiniteWorld) and isinstance(agent, CertaintyEquivalence):
+        survey = survey_of(world)
+        one_pass = survey.entries + num_envs * survey.most_actions  # each environment takes whole states
+        return _PASSES_AT_RANDOM * one_pass if world.model.deterministic else _samples_for(world) + one_pass, False
     if isinstance(world, FiniteWorld) and (batch := first_plan(agent)):
         if world.model.deterministic:
             return _PASSES_BEFORE_GIVING_UP * max(batch, 2**15), True
@@ -128,13 +133,31 @@ def budget_for(world: World, agent: Agent, num_envs: int) -> tuple[int, bool]:
     return steps, not agent.predicts
 
 
+def carrying_on(agent: Agent, old: World, new: World) -> Agent:
+    """The agent with which training goes on in a changed world: itself, unless it was the old world's default.
+
+    A default agent must then try every move again, as any may have become a shortcut. Q-learning's would not.
+    """
+    if not old.finite or agent not in (defaults_for(old).agent, exact_planner_for(old), agent_for(old)):
+        return agent
+    fresh = agent_for(new)
+    if isinstance(agent, PrioritisedSweeping) and type(fresh) is type(agent) and fresh.explore == agent.explore:
+        return fresh
+    return agent if fresh == agent and new.defaults() is not None else exact_planner_for(new)
+
+
+def exact_planner_for(world: World) -> Agent:
+    """The default agent that is right in any finite world."""
+    return CertaintyEquivalence(gamma=world.gamma, otherwise=defaults_for(world).agent)
+
+
 def first_plan(agent: Agent) -> int:
     """How many steps the agent takes before its table means anything."""
     return agent.batch if isinstance(agent, PrioritisedSweeping) else 0
 
 
 def _q_learning_for(world: FiniteWorld) -> Defaults:
-    survey, gamma = survey_of(world), usual_gamma(world) if _rests_slowly(world) else _own_gamma(world)
+    survey, gamma = survey_of(world), _own_gamma(world)
     # From its own starts, a greedy walk all but never reaches the outermost of its tied routes. Gymnasium's worlds
     # are small enough not to need more, and their learning curves are known ones.
     anywhere = world.gymnasium_id is None and bool((survey.worthwhile > (world.model.start > 0)).any())
@@ -153,32 +176,32 @@ def _q_learning_for(world: FiniteWorld) -> Defaults:
 
 
 def _planner_for(world: World) -> Agent | None:
-    """Prioritised sweeping, where it is right sooner than Q-learning."""
+    """An agent that plans on its own counts, where that is right and Q-learning is not, or is right sooner."""
     if not isinstance(world, FiniteWorld):
         if (
-            not is_discrete(world.observation_space)
+            world.defaults() is not None
+            or not is_discrete(world.observation_space)
             or np.prod(sizes_of(world, None)[1:], dtype=float) > _MOST_ENTRIES_TO_MODEL
         ):
             return None
         explore, gamma = defaults_for(world).agent.explore, world.gamma if world.gamma < 1 else 0.999
         return PrioritisedSweeping(
-            gamma=gamma, explore=explore, planning=10, threshold=1e-6, otherwise=partial(_q_learner, world)
+            gamma=gamma, explore=explore, planning=10, threshold=1e-6, otherwise=defaults_for(world).agent
         )
     survey, chance, grid = survey_of(world), not world.model.deterministic, world.navigation
+    if world.is_classic or world.defaults() is not None:  # these keep their own agent wherever it can be right
+        return exact_planner_for(world) if survey.limit_defeats(defaults_for(world).agent.gamma or 0.0) else None
+    if survey.needs_exact_planning:
+        return exact_planner_for(world)
     small = np.count_nonzero(survey.acting) <= LARGEST_FOR_Q_LEARNING and (not grid or grid.moves.uniform)
-    if world.is_classic or (small and not chance and not _rests_slowly(world)):
+    if small and not chance:
         return None
-    gamma = _own_gamma(world)
-    if world.gamma == 1 and survey.only_rests:
-        gamma = 1.0  # it works out a move that stays put in one go
-    elif gamma == 1 and chance and survey.traps.any():
-        gamma = _BARELY_DISCOUNTED  # or a trap's value would fall for ever, and always come first in the queue
     sweeping = partial(
         PrioritisedSweeping,
-        gamma=gamma,
-        initial=survey.bounds(gamma)[0],  # too low, so that the best states are settled first
+        gamma=world.gamma,
+        initial=survey.bounds(world.gamma)[0],  # too low, so that the best states are settled first
         exploring_starts="in_turn",
-        otherwise=partial(_q_learner, world),
+        otherwise=defaults_for(world).agent,
     )
     if not chance:
         return sweeping(explore=LeastTried(), planning=64, threshold=0.0, batch=survey.entries)
@@ -199,18 +222,9 @@ def _samples_for(world: FiniteWorld) -> int:
 
 def _own_gamma(world: FiniteWorld) -> float:
     """The world's, or as near to it as keeps circling from being as good as progress."""
-    if (usual := usual_gamma(world)) == world.gamma:
-        return usual
-    if not survey_of(world).needs_discount:
+    if (usual := usual_gamma(world)) == world.gamma or not survey_of(world).needs_exact_planning:
+        return world.gamma
+    if not survey_of(world).is_unbounded:
         return _BARELY_DISCOUNTED
     # It looks about as far ahead as an episode lasts. Each tenfold of that takes ten times the planning.
     return max(usual, 1 - 1 / min(world.max_episode_steps or 1, _LONGEST_HORIZON))
-
-
-def _rests_slowly(world: FiniteWorld) -> bool:
-    """Barely discounted, Q-learning takes about a million visits to find that an end with no flag is worth 0."""
-    return world.gamma == 1 and survey_of(world).can_rest and survey_of(world).bounds(1)[0] < 0
-
-
-def _q_learner(world: World) -> Agent:
-    return defaults_for(world).agent

@@ -11,6 +11,7 @@ from gridrl.agents.encoders.discretiser import Binning, Discretiser
 from gridrl.agents.encoders.tiles import Tiling
 from gridrl.agents.explorers import Follow
 from gridrl.agents.parts import Sizes
+from gridrl.agents.rules import CertaintyEquivalence
 from gridrl.checks import whole_number
 from gridrl.engine.batch import Agents
 from gridrl.engine.learners import Learners
@@ -18,7 +19,7 @@ from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts, Task
 from gridrl.errors import GridrlError
 from gridrl.planning.judge import Judge
-from gridrl.training.setup.defaults import agent_for, budget_for, defaults_for, usual_gamma
+from gridrl.training.setup.defaults import agent_for, budget_for, defaults_for, exact_planner_for, usual_gamma
 from gridrl.training.setup.encoding import Encoding, is_discrete
 from gridrl.training.setup.tasks import has_episodes, sizes_of, task_for
 from gridrl.worlds.finite.world import FiniteWorld
@@ -31,7 +32,8 @@ _POINTS_BY_STEP, _POINTS_BY_EPISODE = 64, 512
 class Setup:
     """Run `i` has the agent `agents[agent_of[i]]`, and the streams and world that `run_ids[i]` names.
 
-    `earlier` has the worlds that training was moved on from, each with the steps that the runs had made by then.
+    `earlier` has the worlds that training was moved on from, each with the steps that the runs had made by then,
+    and the `agents` and `agent_of` that they had there.
     Users' code is taken as it stands when a setup first needs it.
     """
 
@@ -45,7 +47,7 @@ class Setup:
     curve_points: int
     by_episode: bool
     count_visits: bool = False
-    earlier: list[tuple[list[World], Counts]] = field(default_factory=list)
+    earlier: list[tuple[list[World], Counts, list[Agent], Counts]] = field(default_factory=list)
 
     def world_of(self, run: int) -> World:
         return self.worlds[self.run_ids[run] % len(self.worlds)]
@@ -87,15 +89,15 @@ class Setup:
         return Learners(self.task, self.batch, **{name: getattr(self, name) for name in shared})
 
     def judge(self, run: int) -> Judge:
-        world, gamma = self.world_of(run), self.agents[self.agent_of[run]].gamma
-        if not isinstance(world, FiniteWorld) or gamma is None:
+        world, agent = self.world_of(run), self.agents[self.agent_of[run]]
+        if not isinstance(world, FiniteWorld) or agent.gamma is None:
             raise GridrlError(f"the planner can only judge a finite world, and {world.name} is not one")
-        if (key := (id(world), gamma)) not in self._judges:
-            self._judges[key] = Judge(world, gamma)
+        if (key := (id(world), self.agent_of[run])) not in self._judges:
+            self._judges[key] = Judge(world, agent.gamma, agent=agent)
         return self._judges[key]
 
     @cached_property
-    def _judges(self) -> dict[tuple[int, float], Judge]:
+    def _judges(self) -> dict[tuple[int, int], Judge]:
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -166,7 +168,8 @@ def prepare(
     each_own = agent is None or getattr(agent, "gamma", 0) is None
     agents = [complete(agent, world, device, binning, by_episode) for world in (worlds if each_own else worlds[:1])]
     if len({type(each) for each in agents}) > 1:  # a batch has one rule
-        agents = [defaults_for(world).agent for world in worlds]
+        exactly = any(isinstance(each, CertaintyEquivalence) for each in agents)
+        agents = [exact_planner_for(world) if exactly else defaults_for(world).agent for world in worlds]
     distinct = {each: number for number, each in enumerate(dict.fromkeys(agents))}
     # Python's steps are so slow that counting is free, and they can't be made again to count later.
     count_visits = worlds[0].is_external
@@ -187,8 +190,9 @@ def complete(
         agent = agent_for(world, device, by_episode, binning is not None)
     if not isinstance(agent, Agent) or type(agent) is Agent:
         raise GridrlError(f"expected an agent such as gridrl.QLearning(), not {agent!r}")
-    if agent.exploring_starts and not world.finite:
-        raise GridrlError(f"exploring_starts needs a finite world, and {world.name} is not one")
+    if (agent.exploring_starts or isinstance(agent, CertaintyEquivalence)) and not world.finite:
+        culprit = "CertaintyEquivalence" if isinstance(agent, CertaintyEquivalence) else "exploring_starts"
+        raise GridrlError(f"{culprit} needs a finite world, and {world.name} is not one")
     if agent.waits_for_ends and not has_episodes(world, agent.exploring_starts):
         raise GridrlError(
             f"{type(agent).__name__} learns when an episode ends, and {world.name} never ends: "
@@ -203,7 +207,9 @@ def complete(
             raise GridrlError(
                 f"the policy takes action {action} in state {world.place_of(state)!r}, where it is illegal"
             )
-    return agent.replace(gamma=usual_gamma(world)) if agent.gamma is None else agent
+    if agent.gamma is not None:
+        return agent
+    return agent.replace(gamma=usual_gamma(world) if agent.needs_discount else world.gamma)
 
 
 def fit_bins(world: World, discretiser: Discretiser | None) -> Binning | None:

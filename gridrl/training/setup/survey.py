@@ -1,4 +1,4 @@
-"""What a finite world's transitions and rewards allow, whatever its values. Defaults and budgets follow from it."""
+"""What kind of problem a finite world is. The default method and budget follow from it, and no learned value does."""
 
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.planning.scoring import scorer_of
+from gridrl.planning.solvers.policy_iteration import optimise
 from gridrl.planning.solvers.sparse_mdp import SparseMDP
 from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
@@ -16,6 +17,8 @@ Mask = Any  # a bool array; NumPy's stubs allow that `any(axis=...)` might give 
 
 _LONGEST_HORIZON = 10_000
 _EVEN_COST_RATIO = 200
+_QUICKLY_FADING = 0.99
+_CLEAR_IN_FLOAT32 = 2.0**-14  # as a share of the largest value, with room for rounding errors to pile up
 _SURVEYS: WeakKeyDictionary[FiniteWorld, "Survey"] = WeakKeyDictionary()
 
 
@@ -65,25 +68,32 @@ class Survey:
         return bool(self.traps[self._model.start > 0].any() or self._paid_on_a_cycle)
 
     @cached_property
-    def needs_discount(self) -> bool:
-        """`is_unbounded`, but not for a cycle whose costs outweigh its pay, or for coming to rest."""
-        if self._paid_on_a_cycle and not scorer_of(self._world).optima.total.start_value < np.inf:
-            return True
-        return bool(self._stuck[self._model.start > 0].any()) and self.bounds(1)[0] < 0
-
-    @cached_property
-    def can_rest(self) -> bool:
-        """Whether an agent can get to an end that has no terminal flag."""
-        return self._routed is None and bool((self._mdp.absorbing & self.acting).any())
-
-    @cached_property
-    def only_rests(self) -> bool:
-        """Whether it `can_rest`, and that is the only way to be trapped, or to circle at no cost."""
-        if not self.can_rest or self._paid_on_a_cycle:
+    def needs_exact_planning(self) -> bool:
+        """Whether backing values up, under the world's discount and in float32, may never give an optimal table."""
+        world = self._world
+        if world.is_judged_by_routes:
             return False
-        mdp = self._mdp
-        free = self._acting_rows & (mdp.reward >= 0) & ~mdp.by_row(mdp.absorbing)
-        return not (mdp.end_components(free).any() or self._stuck[self.acting].any())
+        scorer, limit = scorer_of(world), scorer_of(world).time_limit
+        if limit and limit.binds:
+            return True
+        if world.gamma < 1 and not self._model.deterministic:
+            return False
+        total = scorer.optima.total
+        if not np.isfinite(total.values[self.acting]).all():
+            return True
+        if world.gamma > _QUICKLY_FADING and self._mdp.end_components(self._acting_rows & (total.regret == 0)).any():
+            return True  # going round a cycle changes its value slowly, or with no discount not at all
+        closest = total.regret.min(initial=np.inf, where=self._acting_rows & (total.regret > 0))
+        return self._model.deterministic and closest < _CLEAR_IN_FLOAT32 * np.abs(total.values[self.acting]).max()
+
+    def limit_defeats(self, gamma: float) -> bool:
+        """Whether the time limit makes some table better than the one that learning under `gamma` tends to."""
+        if self._world.max_episode_steps is None or self._world.is_judged_by_routes:
+            return False
+        scorer = scorer_of(self._world)
+        if not (scorer.time_limit and scorer.time_limit.binds):
+            return False
+        return bool(scorer.shortfalls(self._mdp.action[optimise(self._mdp, gamma).policy][None])[0] != 0)
 
     @cached_property
     def can_idle(self) -> bool:
@@ -110,10 +120,6 @@ class Survey:
     def bounds(self, gamma: float) -> tuple[float, float]:
         """Values that no state is below or above, from the rewards alone."""
         return 0.0 - _furthest(*self._extremes[0], gamma), _furthest(*self._extremes[1], gamma)
-
-    @cached_property
-    def _stuck(self) -> Mask:
-        return self._mdp.steps_to_end(self._mdp.legal, self._mdp.absorbing) < 0
 
     @cached_property
     def _paid_on_a_cycle(self) -> bool:
