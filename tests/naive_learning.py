@@ -1,303 +1,278 @@
-"""One run of any built-in agent, straight from the textbook, in plain Python. It shares only the random streams."""
+"""A slow, obvious learner, which follows what the engine did and shares none of its code or random numbers.
 
+`follow` trains one run in plain Python, and records each step that the rule is told of. A `Textbook` then goes
+through them. At each it checks that the world and the explorer could have done that, learns from it in float64, and
+must arrive at the engine's table.
+
+To check a new method, subclass `Textbook`, write `learn`, and give the class to `follow`. See `naive_rules.py`.
+"""
+
+import dataclasses
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from types import SimpleNamespace
+from unittest import mock
 
-import gymnasium as gym
 import numpy as np
-from scipy import integrate, stats
+import pytest
+from scipy import special
 
 import gridrl
+from gridrl.training.setup.setup import Setup
 
-F = np.float32
-GOLDEN = 0x9E3779B97F4A7C15
-ACTING, OUTCOME, NEXT_ACTION, START, RULE, ESTIMATE = range(6)
-
-
-def mix(word):
-    word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    word = (word ^ word >> 27) * 0x94D049BB133111EB % 2**64
-    return word ^ word >> 31
+TOLERANCE = 2e-5  # of one step's arithmetic in float32
+_TOTALS = "steps", "episodes", "length", "total_return", "reward"
 
 
-class Stream:
-    def __init__(self, seed, run, env):
-        self.position = 0
-        for part in (0, seed, 0, run, env):
-            self.position = mix(((self.position ^ part) + GOLDEN) % 2**64)
-
-    def words(self, purpose):
-        high, low = divmod(self.position, 2**32)
-        for ahead in range(purpose, 2**32, 8):
-            word = (low + ahead * 0x2C1B3C6D) % 2**32
-            word = ((word ^ word >> 16) * 0x21F0AAAD + high + ahead * 0x297A2D39) % 2**32
-            word = (word ^ word >> 15) * 0x735A2D97 % 2**32
-            yield word ^ word >> 15
-
-    def advance(self):
-        self.position = (self.position + 4 * GOLDEN) % 2**64
+def random_world(seed=0, states=5, actions=3, *, illegal=0.0, limit=6):
+    """With chance, self-loops, ends, unequal starts, and rewards that never tie."""
+    random, moves = np.random.default_rng(seed), {}
+    for state, action in np.ndindex(states, actions):
+        if action == state % actions or random.random() >= illegal:
+            outcomes = zip(random.dirichlet([3, 3]), random.integers(states, size=2), strict=True)
+            moves[state, action] = [(p, int(to), random.normal(), bool(random.random() < 0.12)) for p, to in outcomes]
+    start = {0: 0.7, states - 1: 0.3}
+    return gridrl.FiniteWorld.from_function(
+        states, actions, lambda *move: moves.get(move), start, gamma=0.9, max_episode_steps=limit
+    )
 
 
-def sample(chances, word):
-    return next(position for position in range(len(chances)) if word / 2**32 < sum(chances[: position + 1]))
+def record(world, agent, **settings):
+    """The result of one run, its first tables, and its steps. Each step has the `tables` that it left."""
+    steps, tables, make, undo = [], [], Setup.new_learners, []
+
+    def new_learners(setup):
+        learners = make(setup)
+        rule = learners.agents.rule
+        code = rule.code.in_python or rule.code.function
+
+        def watched(q, step, *rest):
+            tables.append(learners.values[0].astype(float))
+            told = {name: np.asarray(value).item() for name, value in step._asdict().items() if name != "random"}
+            steps.append(SimpleNamespace(**told, ends=bool(step.terminated or step.truncated)))
+            return code(q, step, *rest)
+
+        function = dataclasses.replace(rule.code, in_python=watched) if rule.checked else watched
+        learners.agents.rule = dataclasses.replace(rule, function=function)
+        undo.append(rule)
+        return learners
+
+    with mock.patch.object(Setup, "new_learners", new_learners):
+        result = gridrl.train(world, agent, debug=True, **{"seed": 0} | settings)
+    [result.learners.agents.rule] = undo
+    for step, left in zip(steps, [*tables[1:], result.learners.values[0].astype(float)], strict=True):
+        step.tables = left
+    return result, tables[0], steps
 
 
-def any_of(actions, word):
-    return actions[word % 2**16 * len(actions) >> 16]
+def follow(textbook, world, agent, **settings):
+    """Returns the textbook learner, which has the engine's `result`. `settings` are `train`'s."""
+    result, tables, steps = record(world, agent, **settings)
+    learner = textbook(result, tables)
+    for number, step in enumerate(steps):
+        try:
+            learner.take(step)
+        except AssertionError as error:
+            error.add_note(f"at step {number}: {step}")
+            raise
+    learner.check_the_whole()
+    return learner
 
 
-def best_of(values):
-    return [action for action, value in values.items() if value == max(values.values())]
+def evenly(chosen):
+    return chosen / chosen.sum()
 
 
-class Finite:
-    def __init__(self, world):
-        self.world, self.limit = world, world.max_episode_steps
+class Textbook:
+    """
+    Attributes:
+        tables: `(rows, estimates, actions)`. `q` is the first estimate. Illegal actions hold -inf.
+        visits: the same shape. A step is counted before `learn` is called.
+        totals: the steps, episodes and so on so far, not counting the step that is being learned from.
+        draws: how often `one_of` found each choice.
+    """
 
-    def reset(self, words):
-        return sample(self.world.model.start.tolist(), next(words))
+    def __init__(self, result, tables):
+        self.result, self.agent, self.gamma, self.world = result, result.agent, result.agent.gamma, result.world
+        self.tables, self.visits, self.draws = tables, np.zeros(tables.shape), Counter()
+        self.envs = [SimpleNamespace(episode=[], odds=None) for _ in range(result.setup.num_envs)]
+        self.totals, self.history, self.finished = dict.fromkeys(_TOTALS, 0), [], []
+        self._surprises = defaultdict(lambda: np.zeros(2))
 
-    def step(self, state, action, words):
-        outcomes = self.world.P[state][action]
-        return outcomes[sample([each[0] for each in outcomes], next(words))][1:]
+    def learn(self, step, env):
+        """Change `q`. `step` is as a rule gets it, with `ends`, and the explorer's `odds` of each action at the time.
+
+        `env.episode` has the episode's steps, this one last. Anything else may be kept on `env`.
+        """
+        raise NotImplementedError
+
+    @property
+    def q(self):
+        return self.tables[:, 0]
 
     def rows(self, state):
-        return (state,)
+        """The state's own row, or one in each tiling."""
+        binning = self.result.setup.binning
+        if (count := getattr(binning, "tilings", None)) is None:
+            return [state]
+        cells = [state // stride % binning.strides[1] for stride in binning.strides]
+        across = [count, *(size // count + 1 for size in binning.shape)]
+        tiles = [
+            [(cell + t * (2 * axis + 1) % count) // count for axis, cell in enumerate(cells)] for t in range(count)
+        ]
+        return [np.ravel_multi_index([tiling, *tile], across) for tiling, tile in enumerate(tiles)]
 
-    def legal(self, rows):
-        return np.flatnonzero(self.world.model.legal[rows[0]]).tolist()
-
-
-class Continuous:
-    """Gymnasium's own physics, seen through bins or tiles."""
-
-    def __init__(self, world, binning, tilings=None):
-        self.env, self.limit = gym.make(world.gymnasium_id).unwrapped, world.max_episode_steps
-        self.name, self.edges, self.levels, self.tilings = world.name, binning.edges, binning.levels, tilings
-
-    def reset(self, words):
-        ranges = {"CartPole": [(-0.05, 0.05)] * 4, "MountainCar": [(-0.6, -0.4), (0, 0)]}
-        ranges["Pendulum"] = [(-math.pi, math.pi), (-1, 1)]
-        return [low + (high - low) * next(words) / 2**32 for low, high in ranges[self.name]]
-
-    def step(self, state, action, words):
-        self.env.reset()
-        self.env.state = np.array(state)
-        _, reward, terminated, _, _ = self.env.step(
-            np.array([self.levels[action]]) if self.name == "Pendulum" else action
-        )
-        return list(self.env.state), float(reward), terminated
-
-    def rows(self, state):
-        seen = [math.cos(state[0]), math.sin(state[0]), state[1]] if self.name == "Pendulum" else state
-        bins = [int((float(F(value)) >= edges).sum()) for value, edges in zip(seen, self.edges, strict=True)]
-        shape = [len(edges) + 1 for edges in self.edges]
-        if (count := self.tilings) is None:
-            return (int(np.ravel_multi_index(bins, shape)),)
-        across = [count, *(cells // count + 1 for cells in shape)]
-        return tuple(
-            int(
-                np.ravel_multi_index(
-                    [tiling, *((cell + tiling * (2 * axis + 1) % count) // count for axis, cell in enumerate(bins))],
-                    across,
-                )
-            )
-            for tiling in range(count)
-        )
-
-    def legal(self, rows):
-        return list(range(len(self.levels)))
-
-
-class Learner:
-    """A state is known by its rows: one, or one for each tiling."""
-
-    def __init__(self, world, agent, seed, run=0, num_envs=1):
-        self.world, self.agent = Finite(world) if isinstance(world, gridrl.FiniteWorld) else world, agent
-        self.copies = range(2 if isinstance(agent, gridrl.DoubleQLearning) else 1)
-        self.weights = defaultdict(lambda: F(agent.initial))  # by copy, row and action
-        self.visits, self.updates, self.model, self.tried = defaultdict(int), defaultdict(int), {}, {}
-        self.steps, self.returns, self.lengths = 0, [], []
-        self.envs = [{"stream": Stream(seed, run, env)} for env in range(num_envs)]
-        for env in self.envs:
-            self.reset(env)
-
-    def table(self, like):
-        q = np.where(np.isfinite(like), F(self.agent.initial), like)
-        for _, row, action in list(self.weights):
-            q[row, action] = self.value((row,), action)
-        return q
-
-    def value(self, rows, action, copies=None):
-        copies = copies or self.copies
-        return sum(self.weights[copy, row, action] for row in rows for copy in copies) / F(len(copies))
-
-    def values(self, rows, copies=None):
-        return {action: self.value(rows, action, copies) for action in self.world.legal(rows)}
+    def values(self, state, estimate=None):
+        """By action. Unless an estimate is named, they are those that the agent acts on."""
+        each = self.tables[self.rows(state)].sum(axis=0)
+        return each.mean(axis=0) if estimate is None else each[estimate]
 
     def now(self, setting):
+        """A number, or a schedule's value at this step."""
         if not isinstance(setting, gridrl.Linear | gridrl.Exponential):
             return setting
-        done = min((self.steps if setting.steps else len(self.returns)) / setting.length, 1)
+        done = min(self.totals["steps" if setting.steps else "episodes"] / setting.length, 1)
         if isinstance(setting, gridrl.Linear):
             return setting.start + (setting.end - setting.start) * done
         return setting.start * (setting.end / setting.start) ** done
 
-    def alpha(self, earlier):
+    def alpha(self, earlier=0):
+        """For a weight with this many earlier visits."""
         alpha = self.now(self.agent.alpha)
         if isinstance(alpha, gridrl.VisitCount):
-            return F(alpha.start / (1 + max(earlier, 0) / alpha.patience) ** alpha.power)
-        return F(alpha)
+            return alpha.start / (1 + np.maximum(earlier, 0) / alpha.patience) ** alpha.power
+        return alpha
 
-    def chances(self, rows):
-        explore, values = self.agent.explore, self.values(rows)
-        if isinstance(explore, gridrl.Follow):
-            return {action: explore.policy.array[rows[0], action] for action in values}
-        if isinstance(explore, gridrl.Softmax):
-            weights = {
-                a: math.exp((v - max(values.values())) / self.now(explore.temperature)) for a, v in values.items()
-            }
-            return {action: weight / sum(weights.values()) for action, weight in weights.items()}
-        if isinstance(explore, gridrl.Noise):
-            noise = stats.norm(0, self.now(explore.scale))
-            scores = np.linspace(min(values.values()) - 8 * noise.std(), max(values.values()) + 8 * noise.std(), 4001)
-            below = {action: noise.cdf(scores - value) for action, value in values.items()}
-            others = {a: np.prod([below[b] for b in values if b != a], axis=0) for a in values}
-            return {a: integrate.trapezoid(noise.pdf(scores - values[a]) * others[a], scores) for a in values}
-        best = best_of(self.upper_bounds(rows))
-        return {action: (action in best) / len(best) for action in values}
+    def move(self, state, action, target, estimate=0):
+        """One step of gradient descent towards the target."""
+        rows = self.rows(state)
+        error = (target - self.values(state, estimate)[action]) / len(rows)
+        self.tables[rows, estimate, action] += self.alpha(self.visits[rows, estimate, action] - 1) * error
 
-    def upper_bounds(self, rows):
-        tries = {
-            action: sum(self.visits[copy, rows[0], action] for copy in self.copies) for action in self.world.legal(rows)
-        }
-        reach = self.now(self.agent.explore.c) * math.sqrt(math.log(max(sum(tries.values()), 1)))
-        return {
-            a: F(value + reach / math.sqrt(tries[a])) if tries[a] else math.inf
-            for a, value in self.values(rows).items()
-        }
+    def target(self, step, bootstrap):
+        return step.reward + (0 if step.terminated else self.gamma * bootstrap)
 
-    def choose(self, rows, words):
-        explore, values = self.agent.explore, self.values(rows)
-        if isinstance(explore, gridrl.EpsilonGreedy):
-            word = next(words)
-            return any_of(list(values) if (word >> 8) / 2**24 < F(self.now(explore.epsilon)) else best_of(values), word)
-        if isinstance(explore, gridrl.UCB):
-            return any_of(best_of(self.upper_bounds(rows)), next(words))
-        if isinstance(explore, gridrl.LeastTried):
-            return min(values, key=lambda action: self.visits[0, rows[0], action])
-        if isinstance(explore, gridrl.Noise):
-            scores = {}
-            for action in values:
-                radius, angle = math.sqrt(-2 * math.log(next(words) / 2**32)), (next(words) / 2**32 - 0.5) * math.pi
-                scores[action] = values[action] + self.now(explore.scale) * radius * math.sin(angle)
-            return max(scores, key=scores.get)
-        chances = self.chances(rows)
-        return list(chances)[sample(list(chances.values()), next(words))]
+    def expected(self, state, odds=None):
+        odds = self.odds(state) if odds is None else odds
+        return odds[odds > 0] @ self.values(state)[odds > 0]
 
-    def expected(self, rows):
-        values = self.values(rows)
-        if isinstance(self.agent.explore, gridrl.EpsilonGreedy):
-            best = max(values.values())
-            return best + F(self.now(self.agent.explore.epsilon)) * (sum(values.values()) / F(len(values)) - best)
-        return F(sum(chance * values[action] for action, chance in self.chances(rows).items()))
+    def one_of(self, step, choices, update):
+        """For a rule that draws: make `update(choice)` with the first choice that gives the engine's tables."""
+        before = self.tables, self.visits
+        for choice in choices:
+            self.tables, self.visits = (each.copy() for each in before)
+            update(choice)
+            if self._agrees(step):
+                self.draws[choice] += 1
+                return
+        raise AssertionError("no choice that the rule could have drawn gives the engine's tables")
 
-    def reset(self, env):
-        env.update(state=self.world.reset(env["stream"].words(START)), action=None, episode=[], traces={})
+    def odds(self, state):
+        """The explorer's chance of each action. Override this for a method that brings its own explorer."""
+        explore, values = self.agent.explore, self.values(state)
+        legal, tries = values > -np.inf, self.visits[self.rows(state)].mean(axis=0).sum(axis=0)
+        match explore:
+            case gridrl.EpsilonGreedy():
+                epsilon = self.now(explore.epsilon)
+                return epsilon * evenly(legal) + (1 - epsilon) * evenly(values == values.max())
+            case gridrl.Softmax():
+                return special.softmax(values / self.now(explore.temperature))
+            case gridrl.UCB() if (legal & (tries == 0)).any():
+                return evenly(legal & (tries == 0))
+            case gridrl.UCB():
+                bounds = values + self.now(explore.c) * np.sqrt(math.log(tries.sum()) / np.where(legal, tries, 1))
+                return evenly(bounds == bounds.max())
+            case gridrl.LeastTried():
+                return evenly(np.arange(len(values)) == np.where(legal, tries, np.inf).argmin())
+            case gridrl.Follow():
+                policy = explore.policy.array[state]
+                return policy if policy.ndim else evenly(np.arange(len(values)) == policy)
+            case gridrl.Noise():  # the chance of each score, times that of all others' being lower
+                leads = (values - values.max()) / self.now(explore.scale)
+                margins = np.linspace(-8, 8, 161)[:, None] - leads
+                below = special.ndtr(margins)
+                return evenly((np.exp(-(margins**2) / 2) * below.prod(axis=1, keepdims=True) / below).sum(axis=0))
+        raise NotImplementedError(explore)
 
-    def train(self, steps=math.inf, episodes=math.inf):
-        while True:
-            for env in self.envs:
-                if env["action"] is None:
-                    env["action"] = self.choose(self.world.rows(env["state"]), env["stream"].words(ACTING))
-            for env in self.envs:
-                if self.steps == steps or len(self.returns) == episodes:
-                    return self
-                self.step(env)
+    def take(self, step):
+        """In each round all environments choose on the table as it stands, and then they learn in order."""
+        turn = self.totals["steps"] % len(self.envs)
+        env = self.envs[turn]
+        if turn == 0:
+            self._round = SimpleNamespace(tables=self.tables.copy(), visits=self.visits.copy(), totals={**self.totals})
+        step.odds = self._odds_at_start_of_round(step.state) if env.odds is None else env.odds
+        self._check_world(step, env.episode)
+        self._note("action", step.odds, step.action)
+        if not math.isnan(step.probability):
+            assert step.probability == pytest.approx(step.odds[step.action], abs=TOLERANCE)
+        if env.odds is not None:
+            assert step.action == env.episode[-1].next_action
+        looks_ahead = "next_action" in self.result.setup.batch.needs
+        env.odds = self.odds(step.next_state) if looks_ahead and not step.terminated else None
+        if env.odds is not None and step.truncated:
+            self._note("action", env.odds, step.next_action)
 
-    def step(self, env):
-        agent, stream, action = self.agent, env["stream"], env["action"]
-        after, reward, terminated = self.world.step(env["state"], action, stream.words(OUTCOME))
-        here, there = self.world.rows(env["state"]), self.world.rows(after)
-        env["episode"].append((here, action, reward))
-        ended = terminated or len(env["episode"]) == self.world.limit
-        copy, words, next_action = next(stream.words(ESTIMATE)) * len(self.copies) >> 32, stream.words(RULE), None
-        if isinstance(agent, gridrl.Sarsa | gridrl.MonteCarlo):
-            next_action = self.choose(there, stream.words(NEXT_ACTION))
-            bootstrap = self.value(there, next_action)
-        elif isinstance(agent, gridrl.ExpectedSarsa):
-            bootstrap = self.expected(there)
-        elif isinstance(agent, gridrl.DoubleQLearning):
-            bootstrap = self.value(there, any_of(best_of(self.values(there, [copy])), next(words)), [1 - copy])
-        else:
-            bootstrap = max(self.values(there).values())
-        bootstrap = F(0) if terminated else bootstrap
-        for row in here:
-            self.visits[copy, row, action] += 1
+        env.episode.append(step)
+        self.visits[self.rows(step.state), 0, step.action] += 1
+        self.learn(step, env)
+        assert self._agrees(step), f"the textbook has\n{self.tables}"
+        self.tables = step.tables.copy()  # so that values which tie there, tie here
+        self._count(step, env)
 
-        if isinstance(agent, gridrl.MonteCarlo):
-            self.monte_carlo(env["episode"] if ended else [], bootstrap)
-        elif getattr(agent, "lam", 0):
-            self.with_traces(env["traces"], here, action, F(reward) + F(agent.gamma) * bootstrap)
-        else:
-            self.n_step(env["episode"], getattr(agent, "n", 1), ended, bootstrap, copy)
-        if isinstance(agent, gridrl.DynaQ):
-            self.plan(here, action, (there, reward, terminated), words)
+    def check_the_whole(self):
+        result, state = self.result, self.result.learners.state()
+        _, by_episode, shift = result.learners.curves
+        history = self.finished if by_episode else self.history
+        points = [history[min(end, len(history)) - 1] for end in range(2**shift, len(history) + 2**shift, 2**shift)]
+        for name, total in self.totals.items():
+            assert state[f"runs.{name}"][0] == pytest.approx(total, abs=TOLERANCE), name
+            curve = state[f"curves.{name}"][0, : len(points)]
+            assert curve == pytest.approx([point[name] for point in points], abs=TOLERANCE), name
+        for what, (excess, variance) in self._surprises.items():
+            assert abs(excess) < 5 * math.sqrt(variance) + 1, f"{what} came up {excess:+.1f} times more than expected"
 
-        self.steps += 1
-        stream.advance()
-        env.update(state=after, action=next_action)
-        if ended:
-            self.returns.append(sum(reward for _, _, reward in env["episode"]))
-            self.lengths.append(len(env["episode"]))
-            self.reset(env)
+    def _odds_at_start_of_round(self, state):
+        present = {name: getattr(self, name) for name in vars(self._round)}
+        vars(self).update(vars(self._round))
+        odds = self.odds(state)
+        vars(self).update(present)
+        return odds
 
-    def learn(self, rows, action, target, copy=0):
-        error = (target - self.value(rows, action, [copy])) / F(len(rows))
-        for row in rows:
-            self.weights[copy, row, action] += self.alpha(self.visits[copy, row, action] - 1) * error
+    def _agrees(self, step):
+        return np.allclose(self.tables, step.tables, TOLERANCE, TOLERANCE)
 
-    def n_step(self, episode, n, ended, bootstrap, copy):
-        oldest = len(episode) - n
-        for time in range(max(oldest, 0), len(episode) if ended else oldest + 1):
-            target = bootstrap
-            for _, _, reward in reversed(episode[time:]):
-                target = F(reward) + F(self.agent.gamma) * target
-            self.learn(*episode[time][:2], target, copy)
+    def _note(self, what, odds, drawn):
+        """Over the run, each position, and the likeliest, must come up about as often as the odds say."""
+        assert odds[drawn] > 0, f"{what} {drawn} has no chance in {odds}"
+        for name, position in [*enumerate(range(len(odds))), ("the likeliest", np.argmax(odds))]:
+            chance = odds[position]
+            self._surprises[what, name] += (drawn == position) - chance, max(chance * (1 - chance), 0)
 
-    def with_traces(self, traces, rows, action, target):
-        agent = self.agent
-        if isinstance(agent, gridrl.QLearning) and action not in best_of(self.values(rows)):
-            traces.clear()
-        error = (target - self.value(rows, action)) / F(len(rows))
-        for row in rows:
-            traces[0, row, action] = F(1) + (traces.get((0, row, action), 0) if agent.traces == "accumulating" else 0)
-        for entry, trace in list(traces.items()):
-            self.weights[entry] += self.alpha(self.visits[entry] - 1) * (error * trace)
-            traces[entry] = trace * (F(agent.gamma) * F(agent.lam))
-            if traces[entry] < 1e-6:
-                del traces[entry]
+    def _check_world(self, step, episode):
+        world, anywhere = self.world, self.agent.exploring_starts
+        assert step.time == len(episode)
+        if episode:
+            assert step.state == episode[-1].next_state
+        if not (anywhere or world.is_external):
+            assert step.truncated == (step.time + 1 == world.max_episode_steps and not step.terminated)
+        if not world.finite:
+            return
+        if not (episode or anywhere):
+            self._note("start", world.model.start, step.state)
+        odds, outcomes = zip(*((each[0], each[1:]) for each in world.P[step.state][step.action]), strict=True)
+        reward = mock.ANY if world.model.reward_deviation is not None else pytest.approx(step.reward)
+        outcome = (step.next_state, reward, step.terminated)
+        assert outcome in outcomes
+        self._note("outcome", odds, outcomes.index(outcome))
 
-    def monte_carlo(self, episode, bootstrap):
-        earned = float(bootstrap)
-        for time, (rows, action, reward) in reversed(list(enumerate(episode))):
-            earned = float(F(reward)) + float(F(self.agent.gamma)) * earned
-            error = (F(earned) - self.value(rows, action)) / F(len(rows))
-            for row in rows:
-                if not (
-                    self.agent.first_visit and any(row in before and action == a for before, a, _ in episode[:time])
-                ):
-                    self.weights[0, row, action] += self.alpha(self.updates[row, action]) * error
-                    self.updates[row, action] += 1
-
-    def plan(self, rows, action, outcome, words):
-        for each in self.world.legal(rows) if self.agent.bonus else []:
-            self.model.setdefault((rows, each), (rows, 0, False))
-        self.model[rows, action], self.tried[rows, action] = outcome, self.steps + 1
-        dice = next(words)
-        for _ in range(self.agent.planning):
-            dice = (dice * 6364136223846793005 + 1442695040888963407) % 2**64
-            move = list(self.model)[(dice >> 32) * len(self.model) >> 32]
-            there, reward, terminated = self.model[move]
-            reward = F(reward) + F(self.agent.bonus) * F(math.sqrt(self.steps + 1 - self.tried.get(move, 0)))
-            self.learn(*move, reward + (F(0) if terminated else F(self.agent.gamma) * max(self.values(there).values())))
+    def _count(self, step, env):
+        totals = self.totals
+        totals["steps"] += 1
+        totals["reward"] += step.reward
+        if step.ends:
+            totals["episodes"] += 1
+            totals["length"] += len(env.episode)
+            totals["total_return"] += sum(each.reward for each in env.episode)
+            self.finished.append({**totals})
+            env.episode, env.odds = [], None
+        self.history.append({**totals})

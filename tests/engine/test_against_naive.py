@@ -1,188 +1,174 @@
-"""The kernels against the textbook learner, on the same random streams."""
+"""Every built-in rule and explorer, step by step beside the textbook. `test_compiled.py` ties machine code to this."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given, settings
 
 import gridrl
-from gridrl import DoubleQLearning, DynaQ, EpsilonGreedy, ExpectedSarsa, MonteCarlo, QLearning, Sarsa, VisitCount
-from gridrl.engine.cpu.training import WIDTH, Cpu
-from tests import naive_learning as naive
-from tests.strategies import floors
-
-FLOOR = gridrl.Warehouse(max_episode_steps=23)
-LANES = {"runs": WIDTH + 3, "threads": 1}
-
-
-@pytest.fixture
-def widths(monkeypatch):
-    """The widths of the blocks that made steps."""
-    used, train = set(), Cpu._train
-
-    def watched(self, job, numbers):
-        before = job.progress["steps"].sum()
-        train(self, job, numbers)
-        used.update([self._width] * int(job.progress["steps"].sum() > before))
-
-    monkeypatch.setattr(Cpu, "_train", watched)
-    return used
-
-
-def assert_same(result, world, run, num_envs=1, rounding=0, **budget):
-    """`rounding` is for formulas that the kernels work out in float32, and the textbook in float64."""
-    slow = naive.Learner(world, result.agent, result.seed, run, num_envs).train(**budget)
-    assert (result.steps[run], result.episodes[run]) == (slow.steps, len(slow.returns))
-    np.testing.assert_allclose(result.q[run], slow.table(result.q[run]), rtol=rounding, atol=rounding)
-    assert len(np.unique(result.q[run])) > 3
-    return slow
-
-
-@pytest.mark.parametrize("rule", [QLearning, Sarsa, ExpectedSarsa, DoubleQLearning])
-def test_one_step_rules_in_full_and_part_blocks(rule, widths):
-    result = gridrl.train(FLOOR, rule(0.3, 0.95, EpsilonGreedy(0.2)), steps=1000, seed=3, **LANES)
-    assert widths == {WIDTH}
-    for run in (0, 7, WIDTH - 1, WIDTH + 2):
-        assert_same(result, FLOOR, run, steps=1000)
-
-
-@pytest.mark.parametrize("rule", [QLearning, Sarsa])
-def test_a_block_of_one(rule, widths):
-    assert_same(gridrl.train(FLOOR, rule(0.3, 0.95), steps=1500, seed=3), FLOOR, 0, steps=1500)
-    assert widths == {1}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "explore", [gridrl.Softmax(gridrl.Linear(30, 3, steps=200)), gridrl.UCB(30), gridrl.Noise(20)], ids=repr
+from gridrl import (
+    DoubleQLearning,
+    DynaQ,
+    EpsilonGreedy,
+    ExpectedSarsa,
+    Exponential,
+    Linear,
+    MonteCarlo,
+    PrioritisedSweeping,
+    QLearning,
+    RandomValues,
+    Sarsa,
+    VisitCount,
 )
-def test_each_explorer_and_its_mean(explore, widths):
-    result = gridrl.train(FLOOR, ExpectedSarsa(0.3, 0.95, explore), steps=200, seed=1, **LANES)
-    assert widths == {WIDTH}
-    assert_same(result, FLOOR, 5, rounding=1e-4, steps=200)
+from tests import naive_rules as naive
+from tests.naive_learning import follow, random_world
+
+WORLD, GAPPED = random_world(), random_world(1, illegal=0.3)
+RESTLESS = EpsilonGreedy(0.4)
+RULES = [
+    (naive.QLearning, QLearning(0.3)),
+    (naive.Sarsa, Sarsa(0.3)),
+    (naive.Sarsa, Sarsa(0.3, n=3)),
+    (naive.Sarsa, Sarsa(0.3, n=8)),  # longer than any episode
+    (naive.ExpectedSarsa, ExpectedSarsa(0.3)),
+    (naive.ExpectedSarsa, ExpectedSarsa(0.3, n=2)),
+    (naive.DoubleQLearning, DoubleQLearning(0.3)),
+    (naive.SarsaLambda, Sarsa(0.3, lam=0.7)),
+    (naive.SarsaLambda, Sarsa(0.1, lam=1, traces="accumulating")),
+    (naive.QLambda, QLearning(0.3, lam=0.9)),
+    (naive.QLambda, QLearning(0.3, lam=0.01, traces="accumulating")),  # its traces fade within an episode
+    (naive.MonteCarlo, MonteCarlo()),
+    (naive.MonteCarlo, MonteCarlo(0.2, first_visit=False)),
+    (naive.DynaQ, DynaQ(0.3, planning=2)),
+    (naive.DynaQ, DynaQ(0.3, planning=1, bonus=0.05)),
+    (naive.PrioritisedSweeping, PrioritisedSweeping(planning=2, threshold=0.01)),
+]
+EXPLORERS = [
+    gridrl.Softmax(Linear(3, 0.3, steps=60)),
+    gridrl.UCB(Exponential(3, 1, episodes=9)),
+    gridrl.Noise(0.7),
+    gridrl.LeastTried(),
+    gridrl.Follow(GAPPED.model.legal / GAPPED.model.legal.sum(axis=1, keepdims=True)),
+    gridrl.Follow([0, 1, 2, 0, 1]),
+]
 
 
-@pytest.mark.slow
-def test_ucb_counts_the_visits_of_both_estimates():
-    result = gridrl.train(FLOOR, DoubleQLearning(0.3, 0.95, gridrl.UCB(30)), steps=200, seed=1)
-    assert_same(result, FLOOR, 0, rounding=1e-4, steps=200)
+def name(value):
+    own = value.settings().values() if isinstance(value, gridrl.Agent) else ()
+    return "-".join([getattr(value, "__name__", type(value).__name__), *map(str, own)])
 
 
-@pytest.mark.slow
-def test_following_a_policy():
-    policy = np.random.default_rng(0).dirichlet([1, 1, 1, 1], 121)
-    result = gridrl.train(FLOOR, ExpectedSarsa(0.3, 0.95, gridrl.Follow(policy), n=3), steps=600, seed=1)
-    assert_same(result, FLOOR, 0, rounding=1e-4, steps=600)
+@pytest.mark.parametrize(("textbook", "agent"), RULES, ids=name)
+def test_each_rule(textbook, agent):
+    learner = follow(textbook, GAPPED, agent.replace(explore=RESTLESS), steps=120, curve_points=8)
+    assert learner.totals["episodes"] > 120 / 6  # so some ended before the time limit
+    assert len(np.unique(learner.q)) > 8
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "agent",
-    [
-        Sarsa(0.3, 0.95, n=3),
-        Sarsa(0.3, 0.95, n=40),
-        Sarsa(0.3, 0.95, lam=0.5),
-        Sarsa(0.1, 1.0, lam=1, traces="accumulating"),
-        QLearning(0.3, 0.95, EpsilonGreedy(0.3), lam=0.9),
-        MonteCarlo(0.2, 0.95),
-        MonteCarlo(0.2, 0.95, first_visit=False),
-        DynaQ(0.3, 0.95, planning=7),
-        DynaQ(0.3, 0.95, planning=7, bonus=0.5),
-    ],
-    ids=repr,
-)
-def test_rules_with_memory(agent):
-    result = gridrl.train(FLOOR, agent, runs=2, steps=700, seed=2, threads=1)
-    assert_same(result, FLOOR, 1, steps=700)
+@pytest.mark.parametrize(("textbook", "agent"), RULES, ids=name)
+def test_each_rule_with_a_shared_table_and_falling_step_sizes(textbook, agent):
+    alpha = {} if isinstance(agent, PrioritisedSweeping) else {"alpha": VisitCount(0.7, 0.6, patience=3)}
+    explore = EpsilonGreedy(Linear(0.9, 0.2, steps=70))
+    agent = agent.replace(explore=explore, initial=RandomValues(), **alpha)
+    follow(textbook, WORLD, agent, num_envs=3, steps=100, curve_points=4)
 
 
-def test_an_episode_longer_than_its_buffer(monkeypatch):
-    monkeypatch.setattr("gridrl.engine.memory._LEAST_ROOM", 1)
-    world = gridrl.Warehouse(max_episode_steps=1500, start=(9, 0), collision_reward=-2)
-    result = gridrl.train(world, MonteCarlo(0.2, 0.95, EpsilonGreedy(1), first_visit=False), episodes=3, seed=2)
-    assert max(assert_same(result, world, 0, episodes=3).lengths) > 256
-
-
-def test_an_episode_budget_stops_each_lane_on_its_own_last_step():
-    world = gridrl.Warehouse(collision_ends=True)
-    result = gridrl.train(world, QLearning(0.9, 0.9), runs=2 * WIDTH + 8, episodes=60, seed=4, threads=1)
-    assert len(set(result.steps)) > 10
-    for run in (0, WIDTH - 1, WIDTH, 2 * WIDTH + 7):
-        slow = assert_same(result, world, run, episodes=60)
-        assert result.curve().values[run].tolist() == slow.returns
-        assert result.curve("length").values[run].tolist() == slow.lengths
-
-
-def test_each_lane_can_have_its_own_layout():
-    worlds = [gridrl.Warehouse(layout) for layout in gridrl.generate_layouts("scattered", 16, (5, 6), seed=0)]
-    result = gridrl.train(worlds, QLearning(0.5, 0.9), steps=400, seed=5, threads=1)
-    for run, world in enumerate(worlds):
-        assert_same(result, world, run, steps=400)
-
-
-@pytest.mark.parametrize(("agent", "num_envs"), [(QLearning(0.3, 0.95), WIDTH + 7), (Sarsa(0.3, 0.95), 7)])
-def test_many_environments_feeding_one_table(agent, num_envs):
-    result = gridrl.train(FLOOR, agent, runs=2, num_envs=num_envs, steps=2501, seed=6)
-    assert_same(result, FLOOR, 1, num_envs=num_envs, steps=2501)
-
-
-def test_chance_and_unequal_starts():
-    def step(state, action):
-        return [(0.2, 0, -0.3, False), (0.5, (state + action) % 5, 0.7, state == 4), (0.3, 4 - state, 0.1, False)]
-
-    world = gridrl.FiniteWorld.from_function(5, 4, step, {0: 0.05, 1: 0.7, 3: 0.05, 4: 0.2}, max_episode_steps=9)
-    assert_same(gridrl.train(world, QLearning(0.2, 0.9), steps=3000, seed=7, **LANES), world, 9, steps=3000)
-
-
-@pytest.mark.slow
-def test_illegal_actions_among_more_than_can_be_staged():
-    world = gridrl.Graph({node: [(node + 1) % 11, (node * 3) % 11, 0] for node in range(11)}, goal=7)
-    result = gridrl.train(world, ExpectedSarsa(0.5, 0.8, EpsilonGreedy(0.5)), steps=500, seed=8)
-    assert_same(result, world, 0, steps=500)
+@pytest.mark.parametrize("explore", EXPLORERS, ids=name)
+@pytest.mark.parametrize(("textbook", "agent"), [RULES[4], RULES[6]], ids=name)
+def test_each_explorer_and_its_mean(textbook, agent, explore):
+    follow(textbook, GAPPED, agent.replace(explore=explore), steps=80)
 
 
 @pytest.mark.parametrize(
-    ("alpha", "epsilon"),
+    ("alpha", "epsilon", "num_envs"),
     [
-        (gridrl.Linear(0.9, 0.1, steps=700), gridrl.Exponential(1.0, 0.05, episodes=20)),
-        (gridrl.Exponential(0.9, 0.1, episodes=15), gridrl.Linear(0.8, 0.0, steps=900)),
-        (VisitCount(0.7, 0.9, patience=3), 1.0),
+        (Linear(0.9, 0.1, steps=70), Exponential(1.0, 0.05, episodes=10), 1),
+        (Exponential(0.9, 0.1, episodes=15), Linear(0.1, 0.8, steps=90), 1),
+        (Linear(0.2, 0.9, episodes=15), Exponential(1.0, 0.05, episodes=10), 4),
+        (1e-4, 0.3, 1),
     ],
 )
-def test_schedules(alpha, epsilon):
-    result = gridrl.train(FLOOR, QLearning(alpha, 0.9, EpsilonGreedy(epsilon)), steps=1500, seed=9, **LANES)
-    assert_same(result, FLOOR, 40, rounding=1e-5 * isinstance(alpha, VisitCount), steps=1500)
+def test_schedules(alpha, epsilon, num_envs):
+    follow(
+        naive.ExpectedSarsa, WORLD, ExpectedSarsa(alpha, explore=EpsilonGreedy(epsilon)), num_envs=num_envs, steps=120
+    )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("world", "bins", "runs"),
-    [
-        (gridrl.CartPole(), None, 8),
-        (gridrl.MountainCar(), gridrl.Discretiser(edges=[[-0.9, -0.55, -0.5, -0.48, 0], [-0.01, 0, 0.001]]), 1),
-        (gridrl.Pendulum(max_episode_steps=40), gridrl.Discretiser(6, actions=3), 1),
-    ],
-)
-def test_continuous_worlds(world, bins, runs):
-    result = gridrl.train(world, QLearning(0.3, 0.9), discretiser=bins, runs=runs, steps=500, seed=1, threads=1)
-    assert_same(result, naive.Continuous(world, result.setup.binning), runs - 1, rounding=1e-5, steps=500)
+@pytest.mark.parametrize(("num_envs", "episodes"), [(1, 21), (5, 21), (70, 50)])
+@pytest.mark.parametrize(("textbook", "agent"), RULES[:2], ids=name)
+def test_an_episode_budget_stops_on_its_last_step(textbook, agent, num_envs, episodes):
+    learner = follow(textbook, random_world(limit=2), agent, num_envs=num_envs, episodes=episodes, curve_points=4)
+    assert learner.finished[-1] == learner.totals
+    assert learner.totals["episodes"] == episodes
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("agent", "runs"),
-    [(Sarsa(0.5, 1.0, EpsilonGreedy(0), lam=0.9), 1), (gridrl.DoubleQLearning(gridrl.VisitCount(1), 1.0), 8)],
-    ids=repr,
-)
-def test_tiles(agent, runs):
-    world, tiles = gridrl.MountainCar(), gridrl.TileCoder(8, 8)
-    result = gridrl.train(world, agent, discretiser=tiles, runs=runs, steps=450, seed=1, threads=1)
-    assert_same(result, naive.Continuous(world, result.setup.binning, tilings=8), runs - 1, steps=450)
+@pytest.mark.parametrize(("budget", "unit"), [((1000, 4), "episodes"), ((30, 1000), "steps")])
+def test_of_two_budgets_the_first_to_run_out_holds(budget, unit):
+    steps, episodes = budget
+    assert follow(naive.QLearning, WORLD, QLearning(), steps=steps, episodes=episodes).totals[unit] == min(budget)
 
 
-@settings(max_examples=20)
-@given(floors())
-def test_random_layouts(floor):
-    world = gridrl.Warehouse(*floor)
-    result = gridrl.train(world, QLearning(0.7, 0.9), runs=16, steps=200, seed=1, threads=1)
-    slow = naive.Learner(world, result.agent, 1, run=11).train(steps=200)
-    np.testing.assert_array_equal(result.q[11], slow.table(result.q[11]))
+def test_actions_outcomes_and_starts_come_up_as_often_as_they_should():
+    learner = follow(naive.DoubleQLearning, random_world(limit=2), DoubleQLearning(explore=RESTLESS), steps=600)
+    first_table = sum(count for (estimate, _), count in learner.draws.items() if estimate == 0)
+    assert first_table == pytest.approx(300, abs=5 * 12.3)
+
+
+def test_more_actions_than_are_unrolled():
+    world = random_world(2, 3, 11, illegal=0.3)
+    follow(naive.ExpectedSarsa, world, ExpectedSarsa(0.5, explore=RESTLESS), steps=80)
+
+
+@pytest.mark.parametrize(("planning", "threshold"), [(0, 0.01), (1, 0.001), (6, 0.2)])
+def test_sweeping_takes_the_largest_change_first(planning, threshold):
+    agent = PrioritisedSweeping(
+        explore=EpsilonGreedy(1), initial=RandomValues(), planning=planning, threshold=threshold
+    )
+    follow(naive.PrioritisedSweeping, random_world(3, 14, 2, limit=20), agent, steps=150)
+
+
+@pytest.mark.parametrize(("textbook", "agent"), [RULES[n] for n in (0, 2, 4, 6, 7, 9, 11)], ids=name)
+def test_tiles(textbook, agent):
+    agent = agent.replace(alpha=VisitCount(0.6, 0.5), explore=RESTLESS, initial=RandomValues())
+    follow(textbook, gridrl.MountainCar(max_episode_steps=20), agent, discretiser=gridrl.TileCoder(3, 9), steps=45)
+
+
+@pytest.mark.parametrize(("textbook", "agent"), [RULES[n] for n in (0, 2, 9, 11)], ids=name)
+@pytest.mark.parametrize("num_envs", [1, 3])
+def test_environments_that_python_steps(textbook, agent, num_envs):
+    def make():
+        return gym.wrappers.TransformReward(gym.make("FrozenLake-v1", max_episode_steps=5), lambda reward: reward + 0.3)
+
+    envs = gym.vector.SyncVectorEnv([make] * num_envs, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)
+    follow(textbook, envs, agent.replace(explore=RESTLESS, initial=RandomValues()), steps=62)
+
+
+@pytest.mark.parametrize("num_envs", [1, 3])
+def test_a_rule_is_told_the_chance_that_its_action_had(num_envs):
+    @gridrl.rule
+    def Weighted(q, step, settings, memory):
+        future = 0.0 if step.terminated else q[step.next_state, step.next_action]
+        error = step.reward + settings.gamma * future - q[step.state, step.action]
+        q[step.state, step.action] += settings.alpha * step.probability * error
+
+    class Textbook(naive.Textbook):
+        def learn(self, step, env):
+            error = self.target(step, self.q[step.next_state, step.next_action]) - self.q[step.state, step.action]
+            alpha = self.alpha(self.visits[step.state, 0, step.action] - 1)
+            self.q[step.state, step.action] += alpha * step.odds[step.action] * error
+
+    follow(Textbook, GAPPED, Weighted(VisitCount(), explore=gridrl.Softmax(0.5)), num_envs=num_envs, steps=80)
+
+
+@pytest.mark.parametrize(("textbook", "agent"), [(naive.QLearning, Sarsa()), (naive.SarsaLambda, QLearning(lam=0.9))])
+def test_the_textbook_notices_another_rule(textbook, agent):
+    with pytest.raises(AssertionError, match="the textbook has"):
+        follow(textbook, WORLD, agent.replace(explore=RESTLESS), steps=60)
+
+
+def test_the_textbook_notices_another_epsilon():
+    class Calmer(naive.QLearning):
+        def now(self, setting):
+            return 0.1 if setting == 0.4 else setting
+
+    with pytest.raises(AssertionError, match="more than expected"):
+        follow(Calmer, WORLD, QLearning(explore=RESTLESS), steps=200)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import gridrl
-from tests import naive_learning as naive
+from tests.naive_learning import record
 
 AGENT = gridrl.QLearning(0.5, 0.9)
 
@@ -13,19 +13,19 @@ def result():
     return gridrl.train(gridrl.Warehouse(), AGENT, runs=20, steps=3000, seed=0)
 
 
-def test_a_curve_by_steps_averages_the_episodes_that_ended_in_each_stretch(result):
-    slow = naive.Learner(result.world, AGENT, seed=0, run=3).train(steps=3000)
-    curve, ends = result.curve(), np.cumsum(slow.lengths)
-    assert (curve.x[-1], curve.by, curve.label) == (3000, "steps", "QLearning")
-    for after, until, value in zip([0, *curve.x], curve.x, curve.values[3], strict=False):
-        returns = np.array(slow.returns)[(ends > after) & (ends <= until)]
+def test_a_curve_by_steps_averages_the_episodes_that_ended_in_each_stretch():
+    result, _, steps = record(gridrl.Warehouse(max_episode_steps=13), AGENT, steps=600)
+    curve, ends = result.curve(), 1 + np.flatnonzero([step.ends for step in steps])
+    earned = np.diff(np.cumsum([step.reward for step in steps])[ends - 1], prepend=0)
+    assert (curve.x[-1], curve.by, curve.label) == (600, "steps", "QLearning")
+    for after, until, value in zip([0, *curve.x], curve.x, curve.values[0], strict=False):
+        returns = earned[(ends > after) & (ends <= until)]
         assert value == pytest.approx(returns.mean() if len(returns) else np.nan, nan_ok=True)
 
 
 def test_a_curve_by_the_other_unit_keeps_the_totals(result):
     curve, run = result.curve("length", by="episodes"), int(result.episodes.argmax())
-    slow = naive.Learner(result.world, AGENT, seed=0, run=run).train(steps=3000)
-    assert curve.values[run] @ np.diff(curve.x, prepend=0) == pytest.approx(sum(slow.lengths))
+    assert curve.values[run] @ np.diff(curve.x, prepend=0) == pytest.approx(result.learners.runs["length"][run])
 
 
 def test_the_interval_is_students(result):
