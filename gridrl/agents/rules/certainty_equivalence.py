@@ -32,6 +32,9 @@ class CertaintyEquivalence(Counting):
     It is for finite worlds. It seeks the table that earns the most within the world's time limit, and with no discount
     and no limit, the best gain where returns are infinite. Its `gamma` is by default the world's own.
 
+    Args:
+        otherwise: set only by `default_agent`: the agent that takes its place when given Q-learning's settings.
+
     Examples:
         >>> gridrl.train(gridrl.RiverSwim(), gridrl.CertaintyEquivalence(), steps=10_000, seed=0).optimal
         True

@@ -51,7 +51,7 @@ def count(memory: View, number: Any, step: Step) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Counting(Agent):
-    """`otherwise` is set only by `default_agent`: the agent that takes its place when given Q-learning's settings."""
+    """As a world's default, it gives way to `otherwise` when it is given any of Q-learning's settings."""
 
     alpha: float | Schedule | VisitCount = 1.0
     otherwise: Agent | None = field(default=None, kw_only=True, metadata={"setting": False})

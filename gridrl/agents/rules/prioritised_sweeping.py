@@ -195,6 +195,7 @@ class PrioritisedSweeping(Counting):
             show clearly. 0 passes on every change.
         batch: 0 takes in each sample at once. Otherwise samples are taken in after this many steps, and then each time
             that the steps have doubled, which is much quicker where they are many.
+        otherwise: set only by `default_agent`: the agent that takes its place when given Q-learning's settings.
 
     Examples:
         >>> gridrl.train(gridrl.Warehouse(), gridrl.PrioritisedSweeping(initial=100), seed=0).optimal
