@@ -47,6 +47,7 @@ def test_no_driver_or_gpu(numba_cuda, monkeypatch, ask, reported, cause):
 @pytest.mark.parametrize(
     ("reported", "cause"),
     [
+        ("module 'numpy' has no attribute 'row_stack'", "NumPy is too new.*pip install"),
         ("CUDA_ERROR_NO_BINARY_FOR_GPU", "trial kernel failed.*NO_BINARY_FOR_GPU.*cuda12"),
         (
             "ptxas application ptx input, line 9; fatal   : Unsupported .version 9.5; current version is '9.0'",

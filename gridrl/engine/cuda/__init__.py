@@ -28,7 +28,7 @@ def require_gpu() -> None:
         raise _unavailable(f"numba-cuda is not installed; {_INSTALL}")
     try:
         from numba import cuda
-    except (ImportError, AttributeError) as error:  # the second with a NumPy that is too new for it
+    except ImportError as error:
         raise _unavailable(f"numba-cuda doesn't load ({_one_line(error)}); {_INSTALL}") from error
     if not cuda.is_available():
         raise _unavailable(_cause(cuda.cuda_error()))
@@ -54,6 +54,8 @@ def _why_no_launch(message: str) -> str:
             f"{versions[1]}. Some releases of PyTorch pin an old linker. Install the release of nvidia-nvvm "
             "(nvidia-cuda-nvcc-cu12 for CUDA 12) that has the same first two numbers as nvidia-nvjitlink in `pip list`"
         )
+    if "module 'numpy' has no attribute" in message:
+        return f"NumPy is too new for numba-cuda ({message}); {_INSTALL}"
     return (
         f"a trial kernel failed ({message}). The GPU may be full or in exclusive use; this process may have been "
         'forked after using it; or the GPU or its driver may be too old for CUDA 13, and need the extra "cuda12"'
