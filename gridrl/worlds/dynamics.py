@@ -13,9 +13,6 @@ class Dynamics(Protocol):
     def blank(self) -> State:
         """Any state, in NumPy's number types. It says what arrays a batch needs."""
 
-    def vectorises(self) -> bool:
-        """Whether `step` is arithmetic alone, so that spare lanes of a block may run it on whatever they hold."""
-
     def reset(self, state: State, random: Random) -> State:
         """An episode's first state. `state` is the last one, for what outlives an episode."""
 

@@ -25,9 +25,6 @@ class Corridor(NamedTuple):
     def blank(self):
         return np.int64(0), np.int64(0)
 
-    def vectorises(self):
-        return True
-
     def reset(self, state, random):
         return START, 0
 

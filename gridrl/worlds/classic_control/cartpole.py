@@ -39,9 +39,6 @@ class CartPolePhysics(NamedTuple):
     def blank(self) -> State:
         return np.float64(0), np.float64(0), np.float64(0), np.float64(0)
 
-    def vectorises(self) -> bool:
-        return True
-
     def reset(self, state: State, random: Random) -> State:
         low, high = self.low, self.high
         return (

@@ -33,9 +33,6 @@ class MountainCarPhysics(NamedTuple):
     def blank(self) -> State:
         return np.float64(0), np.float64(0)
 
-    def vectorises(self) -> bool:
-        return True
-
     def reset(self, state: State, random: Random) -> State:
         return random.uniform(self.low, self.high), 0.0
 

@@ -25,9 +25,6 @@ class OneWorld(NamedTuple):
     def blank(self) -> State:
         return (np.int32(0),)
 
-    def vectorises(self) -> bool:
-        return False
-
     def reset(self, state: State, random: Random) -> State:
         return (self.table.starts.sample(_ONLY, random),)
 
@@ -51,9 +48,6 @@ class ReportingWorld(NamedTuple):
 
     def blank(self) -> State:
         return np.int32(0), np.float64(0)
-
-    def vectorises(self) -> bool:
-        return False
 
     def reset(self, state: State, random: Random) -> State:
         return self.table.starts.sample(_ONLY, random), 1.0

@@ -52,9 +52,6 @@ class Pool(NamedTuple):
     def blank(self) -> State:
         return np.int32(0), np.float64(0), np.int32(0)
 
-    def vectorises(self) -> bool:
-        return False
-
     def reset(self, state: State, random: Random) -> State:
         world = np.int32(random.integers(self.drawn_from)) if self.drawn_from else state[2]
         return np.int32(self.starts.sample(world, random)), np.float64(1), world

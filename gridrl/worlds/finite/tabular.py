@@ -69,9 +69,6 @@ class Tabular(NamedTuple):
     def blank(self) -> State:
         return np.int32(0), np.int32(0)
 
-    def vectorises(self) -> bool:
-        return False
-
     def reset(self, state: State, random: Random) -> State:
         return self.starts.sample(state[1], random), state[1]
 

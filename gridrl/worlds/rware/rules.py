@@ -79,9 +79,6 @@ class Rules(NamedTuple):
     def blank(self) -> State:
         return np.int32(0), np.int32(0), np.int32(0), np.int32(0)
 
-    def vectorises(self) -> bool:
-        return False
-
     def reset(self, state: State, random: Random) -> State:
         floor, robots = row_of(self.floors, state[0]), row_of(self.robots, state[0])
         for cell in range(len(floor)):
