@@ -16,7 +16,7 @@ from gridrl.machine import usable_cores
 
 PACKAGES = (
     *("gridrl", "numba", "numpy", "scipy", "gymnasium", "torch", "distributed", "jax", "gymnax", "envpool"),
-    *("pufferlib", "rware", "jumanji", "mushroom-rl", "bettermdptools", "quantecon"),
+    *("pufferlib", "rware", "minigrid", "xminigrid", "jumanji", "mushroom-rl", "bettermdptools", "quantecon"),
 )
 # How the ids of the tests that --quick runs begin. They need no public maps, and their peers are in this folder.
 QUICK = (

@@ -110,8 +110,8 @@ def every_view(worlds):
     return np.concatenate(tables, dtype=np.float32)
 
 
-def envpool(library, name, size):
-    envs = library.make_gymnasium(name, num_envs=size, seed=0)
+def envpool(library, name, size, **settings):
+    envs = library.make_gymnasium(name, num_envs=size, seed=0, **settings)
     envs.reset()
     actions = drawn(envs.action_space, size)
     return driving(envs.step, [each.astype(np.int32) if each.dtype == int else each for each in actions], size)
@@ -151,6 +151,22 @@ def gymnax(library, name, size):
 
     _, state = jax.vmap(env.reset, (0, None))(keys, parameters)
     return jax_jobs("gymnax", step, (keys[0], state), drawn(gym.make(name).action_space, size))
+
+
+def xminigrid(library, name, size):
+    """Its view has two channels, and it has no action for done."""
+    import jax
+    from xminigrid.wrappers import GymAutoResetWrapper
+
+    env, parameters = library.make(name)
+    env = GymAutoResetWrapper(env)
+
+    def step(before, action):
+        after = jax.vmap(env.step, (None, 0, 0))(parameters, before, action)
+        return after, (after.observation, after.reward, after.step_type)
+
+    first = jax.jit(jax.vmap(env.reset, (None, 0)))(parameters, jax.random.split(jax.random.key(0), size))
+    return jax_jobs("xminigrid", step, first, drawn(gym.spaces.Discrete(6), size)[:8])
 
 
 def jumanji(size):

@@ -73,6 +73,7 @@ from .worlds.finite.toy_text import Taxi as Taxi
 from .worlds.finite.world import FiniteWorld as FiniteWorld
 from .worlds.grid.truck import DeliveryTruck as DeliveryTruck
 from .worlds.grid.warehouse import Warehouse as Warehouse
+from .worlds.minigrid.world import MiniGrid as MiniGrid
 from .worlds.rware.world import Rware as Rware
 from .worlds.simulator import Simulator as Simulator
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gridrl.worlds.entry import Entry
+from gridrl.worlds.minigrid import ids as minigrid_ids
 from gridrl.worlds.rware import ids as rware_ids
 
 
@@ -22,6 +23,7 @@ MODULES = {
     "FiniteWorld": "finite.world",
     "FrozenLake": "finite.toy_text",
     "Graph": "finite.graph",
+    "MiniGrid": "minigrid.world",
     "MountainCar": "classic_control.mountain_car",
     "OutsideWorld": "outside",
     "Pendulum": "classic_control.pendulum",
@@ -55,6 +57,7 @@ FAMILY_NAMES = {"rware": "rware-tiny-2ag-v2"}  # short names of worlds that are 
 def all_entries() -> Iterator[tuple[str, Entry]]:
     yield from ENTRIES.items()
     yield from rware_ids.entries()
+    yield from minigrid_ids.entries()
 
 
 def class_named(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Exact answers for one layout: its table, and its shortest plan."""

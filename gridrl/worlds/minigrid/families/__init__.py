@@ -1,0 +1,1 @@
+"""Each family is a function that checks its arguments, and a kernel that lays out a grid."""
