@@ -1,8 +1,10 @@
 """The best order of some stops, and the proof that it is the best. Place 0 is the start, and the last is the end."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridrl.routing.reorder import Floats, Order
 
@@ -31,17 +33,22 @@ def by_subsets(between: Floats) -> Order:
     arrivals = np.arange(stops * headings)  # each is `stop * headings + heading`
     bits, sets = 1 << arrivals // headings, np.arange(2**stops)
     legs = between[1:-1, 1:-1].swapaxes(1, 2).reshape(len(arrivals), -1)
-    least = np.full((len(arrivals), len(sets)), np.inf)
-    least[arrivals, bits] = between[0, 1:-1, 0].ravel()
+    least = np.full((len(arrivals), len(sets)), np.inf)  # of making a set, and then going on to an arrival
+    least[:, 0] = between[0, 1:-1, 0].ravel()
+
+    def ending(made: NDArray[np.int_]) -> Floats:
+        """By the last arrival. One outside the set reads a larger set's entry, which is still infinite."""
+        return least.ravel().take((made ^ bits[:, None]) + arrivals[:, None] * len(sets))
+
+    sizes = np.bitwise_count(sets)
     for size in range(1, stops):
-        made = sets[np.bitwise_count(sets) == size]
-        onwards = (least.take(made, axis=1)[:, None] + legs[..., None]).min(axis=0)
-        arrival, which = np.nonzero(made & bits[:, None] == 0)
-        least[arrival, made[which] | bits[arrival]] = onwards[arrival, which]
-    left, last_leg, backwards = len(sets) - 1, between[1:-1, -1, :, 0].ravel(), [stops + 1]
-    cost = float((least[:, left] + last_leg).min())
-    while left:
-        last = int((least[:, left] + last_leg).argmin())
+        made = np.flatnonzero(sizes == size)
+        onwards = (costs + leg[:, None] for costs, leg in zip(ending(made), legs, strict=True))
+        least[:, made] = functools.reduce(lambda best, other: np.minimum(best, other, out=best), onwards)
+    left, last_leg, backwards = sets[-1:], between[1:-1, -1, :, 0].ravel(), [stops + 1]
+    cost = float((ending(left)[:, 0] + last_leg).min())
+    while left[0]:
+        last = int(np.where(left & bits, ending(left)[:, 0] + last_leg, np.inf).argmin())
         backwards.append(1 + last // headings)
         left, last_leg = left ^ bits[last], legs[:, last]
     return Order([0, *backwards[::-1]], cost, True)

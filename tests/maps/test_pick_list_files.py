@@ -141,6 +141,12 @@ def test_metres_may_have_decimal_commas_and_accents_either_form(read, headings):
     assert [pick[:2] for pick in picks] == [((0, 4), "till"), ((3, 6), "Caf\u00e9")]
 
 
+def test_numbered_places_and_orders_as_pandas_writes_them(read):
+    numbered = gridrl.Layout([[0, 0]], places={"12": (0, 0), "120": (0, 1)})
+    assert read("order,slot\n501.0,12.0", numbered).orders == {"501": [(0, 0)]}
+    assert "--column slot or --column qty" in refusal(read, "slot,qty\n120,12", numbered)
+
+
 def test_other_units_are_not_taken_for_metres(read):
     assert "x and y in metres, head them `x` and `y`" in refusal(read, "name,x_cm,y_cm\ntill,2,1", HALL)
     assert read("name,north,east\ntill,1.75,2.25", HALL, column="east,north").orders == {None: [(0, 4)]}

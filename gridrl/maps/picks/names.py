@@ -22,6 +22,8 @@ class PlaceNames:
         """The places in a cell. Text that is no place stays whole, for the error to quote."""
         if field in self._places or level == len(_BETWEEN_PLACES):
             return [field]
+        if (whole := without_point(field)) in self._places:
+            return [whole]
         pieces = [piece.strip() for piece in re.split(_BETWEEN_PLACES[level], field)]
         pieces = [piece if piece in self._places else piece.strip(_WRAPPING) for piece in pieces]
         parts = [part for piece in pieces if piece for part in self.split(piece, level + 1)]
@@ -47,6 +49,11 @@ class PlaceNames:
             shaped = self.is_shaped_like_one(text) or self.is_shaped_like_one(text.upper())
             return shaped or bool(difflib.get_close_matches(text.casefold(), names, 1, cutoff=0.6))
         return bool(difflib.get_close_matches(text.casefold(), self._words, 1, cutoff=0.8))
+
+
+def without_point(text: str) -> str:
+    """pandas writes 501 as 501.0 in a column that has an empty cell."""
+    return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
 
 
 def has_digit(text: str) -> bool:

@@ -12,7 +12,7 @@ from gridrl.maps.arguments import as_layout
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.picks.columns import Columns, is_number
 from gridrl.maps.picks.lines import Line, read_lines
-from gridrl.maps.picks.names import PlaceNames
+from gridrl.maps.picks.names import PlaceNames, without_point
 from gridrl.maps.picks.spots import Spot, typed
 from gridrl.maps.source import naming, quoted
 
@@ -115,7 +115,7 @@ def _orders(table: Columns, column: int | None, notes: list[str]) -> list[str | 
     """Each line's order. A report may give it only on the order's first line."""
     if column is None:
         return [None] * len(table.lines)
-    marks = [line.field(column) for line in table.lines]
+    marks = [without_point(line.field(column)) for line in table.lines]
     if all(marks):
         return [*marks]
     if not marks[0] or max(Counter(filter(None, marks)).values()) > 1:
