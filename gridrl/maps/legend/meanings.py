@@ -108,6 +108,8 @@ class Meanings(dict[Content, Meaning]):
         """The unknown contents, grouped by fill or by series of labels. `key` holds what the plan's key calls them."""
         groups: defaultdict[tuple[bool, str], list[Content]] = defaultdict(list)
         # A guess never overrides the user's legend: not by a pattern that fits its labels too, nor by their fill.
+        if all(meaning.code != UNKNOWN for meaning in self.values()):
+            return []
         opened = self._opened()
         opened_fills = {each.fill for each in opened}
         taken = {series_of(each.text) for each in opened if plain(each.text) not in self.legend.given}

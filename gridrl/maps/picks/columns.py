@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 
 from gridrl.errors import MapError
 from gridrl.maps.layout import Layout
@@ -22,7 +23,8 @@ _ABOUT_ORDER = re.compile(
     r"(?:qty|quantity|amount|date|time|line|item|pos|position|status|type|priority|total|value|weight|sort|seq|"
     r"sequence|note|comment)s?"
 )
-_TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum)\b.*|.* total:?", re.IGNORECASE)
+_SEQUENCE = {"pick", "picking", "visit", "stop", "route"}  # before "order", these may mean the stops' own sequence
+_TOTAL = re.compile(r"(?:\S*\d\S* |grand |sub-?)?(?:totals?|sum)(?: for| order)*:?(?: \S*\d\S*)?", re.IGNORECASE)
 
 
 class Columns:
@@ -107,11 +109,17 @@ class Columns:
                 for field in line.filled
             )
 
-        skipped = [line for line in self.lines if _TOTAL.fullmatch(line.filled[0][:100]) and not gives_place(line)]
-        for line in reversed(self.lines if width > 1 else []):
+        def is_total(line: Line) -> bool:
+            words = [field for field in line.filled if not _TOTAL.fullmatch(field[:100])]
+            return len(words) < len(line.filled) and all(map(has_digit, words)) and not gives_place(line)
+
+        skipped, footer = [line for line in self.lines if is_total(line)], []
+        for above, line in reversed([*pairwise(self.lines)] if width > 1 else []):
             if len(line.filled) > 1 or " " not in line.filled[0] or gives_place(line) or _is_numeric(line.filled[0]):
                 break
-            skipped.append(line)
+            footer.append(line)
+            if above.number < line.number - 1 or is_total(above):  # with no gap, "Cold store" is a stop
+                skipped += footer
         if skipped:
             numbers, first = {line.number for line in skipped}, min(skipped)
             more = f", and {len(numbers) - 1:,} more like it" if len(numbers) > 1 else ""
@@ -188,6 +196,13 @@ class Columns:
             listed = " and ".join(quoted(self.headings[column]) for column in marking)
             choices = " or ".join(self._option("order-column", [column]) for column in marking)
             raise MapError(f"the columns {listed} each mark orders; choose what one route serves with {choices}")
+        for column in marking[:1]:
+            is_distinct = len(self.values(column)) == len(self.lines) > 1
+            if is_distinct and "order" in (words := _words(self.headings[column])) and _SEQUENCE & {*words}:
+                raise MapError(
+                    f"{quoted(self.headings[column])} could mark orders, or number the stops of one; choose with "
+                    f"{self._option('order-column', [column])} or --order-column none"
+                )
         return marking[0] if marking else None
 
     def values(self, column: int) -> list[str]:

@@ -152,10 +152,7 @@ def _spots(line: Line, table: Columns, label: int | None, names: PlaceNames, lay
         cell = layout.free_cell("place", (int(first), int(second)))
     for name in texts:
         if name in layout.labels and layout.places[name] != cell:
-            raise MapError(
-                f"it puts {quoted(name)} at {cell} and the map has it at {layout.places[name]}; "
-                + table.how_to_choose_names_or_pair()
-            )
+            raise MapError(f"it puts {quoted(name)} at {cell} and the map has it at {layout.places[name]}")
     return [Spot(cell, name or None) for name in texts or ["" if label is None else line.field(label)]]
 
 
@@ -169,7 +166,9 @@ def _number(heading: str, text: str, in_metres: bool) -> float:
 
 
 def _remedy(table: Columns, line: Line, column: str | None, names: PlaceNames) -> str:
-    """For a first line that may be headings after all, or that may have other columns."""
+    """For a line that gives its place in two ways, or a first line that may be headings after all."""
+    if table.named and table.pair:
+        return f"; {table.how_to_choose_names_or_pair()}"
     is_known = all(names.holds(line.field(each)) for each in table.named)
     if column is not None or line is not table.lines[0] or is_known:
         return ""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.maps.grids import Cell
+from gridrl.maps.room.steps import ahead
 from gridrl.maps.table import Box
 
 _SIDES = ((-1, 0), (0, 1), (1, 0), (0, -1))
@@ -33,11 +34,13 @@ def faces_of(
 
     stretch = ndimage.label(~walls)[0]
     areas, faces = np.bincount(stretch.ravel()), {}
+    open_sides = _open_sides(walls, partitions)
     for name, rack in racks.items():
-        found = [(side, cell) for side in range(4) if (cell := _beside(walls, partitions, rack, side))]
-        row, column = rack.middle
-        upright = len(found) > 1 and _run(walls[:, column], row) > _run(walls[row], column)
-        found.sort(key=lambda face: (-areas[stretch[face[1]]], face[0] % 2 != upright, face[1]))
+        found = [(side, cell) for side in range(4) if (cell := _beside(open_sides, rack, side))]
+        if found[1:]:
+            row, column = rack.middle
+            upright = _run(walls[:, column], row) > _run(walls[row], column)
+            found.sort(key=lambda face: (-areas[stretch[face[1]]], face[0] % 2 != upright, face[1]))
         faces[name] = [Face(cell, side, int(stretch[cell])) for side, cell in found]
     return faces
 
@@ -52,25 +55,31 @@ def stopping_cells(
 
 def pointed_at(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, rack: Box, side: int) -> Cell | None:
     """The first floor straight out from one side of a rack, unless a partition or the map's edge comes first."""
-    down, right = _SIDES[side]
-    while (cell := _beside(walls, partitions, rack, side)) is None:
-        is_parted = partitions is not None and (partitions[rack.cells] >> side & 1).any()
-        rack = Box(rack.top + down, rack.bottom + down, rack.left + right, rack.right + right)
-        if is_parted or min(rack) < 0 or rack.bottom > walls.shape[0] or rack.right > walls.shape[1]:
+    (row, column), (down, right) = rack.middle, _SIDES[side]
+    while partitions is None or not partitions[row, column] >> side & 1:
+        row, column = row + down, column + right
+        if not (0 <= row < walls.shape[0] and 0 <= column < walls.shape[1]):
             return None
-    return cell
+        if not walls[row, column]:
+            return row, column
+    return None
 
 
-def _beside(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, rack: Box, side: int) -> Cell | None:
+def _open_sides(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None) -> NDArray[np.uint8]:
+    """For each cell, a bit for each side that has floor beyond it and no partition."""
+    sides = np.packbits([ahead(~walls, side) for side in range(4)], axis=0, bitorder="little")[0]
+    return np.asarray(sides if partitions is None else sides & ~partitions)
+
+
+def _beside(open_sides: NDArray[np.uint8], rack: Box, side: int) -> Cell | None:
     """The floor along that side which is nearest to the rack's middle."""
-    top, bottom, left, right = rack
-    if side % 2:
-        along = [(row, right if side == 1 else left - 1) for row in range(top, bottom)]
+    (top, bottom, left, right), (down, across) = rack, _SIDES[side]
+    if across:
+        edge = [(row, right - 1 if across > 0 else left) for row in range(top, bottom)]
     else:
-        along = [(bottom if side == 2 else top - 1, column) for column in range(left, right)]
-    free = (cell for cell in along if _is_free(walls, cell))
-    touching = (cell for cell in free if partitions is None or not partitions[cell] >> (side + 2) % 4 & 1)
-    return min(touching, key=functools.partial(math.dist, rack.middle), default=None)
+        edge = [(bottom - 1 if down > 0 else top, column) for column in range(left, right)]
+    floor = [(row + down, column + across) for row, column in edge if open_sides.item(row, column) >> side & 1]
+    return min(floor, key=functools.partial(math.dist, rack.middle)) if floor else None
 
 
 def cells_around(
