@@ -174,7 +174,8 @@ def test_ruled_paper_is_refused_with_advice_that_rubs_out_only_the_ruling(tmp_pa
     except MapError:  # where the ruling tints the rack's edge, that is one more colour to ask about
         layout = following_advice(tmp_path / name, **options)
     assert layout.walls[RACK].mean() > 0.95
-    assert length(layout, (10, 10), (10, 80)) == pytest.approx(length(Layout(walls), (10, 10), (10, 80)), abs=2)
+    detour = length(layout, (10, 10), (10, 80)) - length(Layout(walls), (10, 10), (10, 80))
+    assert 0 <= detour <= (4 if name == "plan.jpg" else 0)  # a JPEG's edges may move by 2 pixels, as above
 
 
 def test_a_pale_wall_on_ruled_paper_stays(tmp_path):

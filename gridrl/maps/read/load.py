@@ -63,7 +63,7 @@ def load_map(
     file, meanings, box = Path(path), Legend(legend), None if range is None else Box.parse(range)
     with naming(file):
         if file.suffix.lower() in YAML_SUFFIXES:
-            from gridrl.maps.read import ros
+            from gridrl.maps.read.images import ros
 
             document = ros.load_yaml(file)
             if ros.is_ros_map(document) or not documents.plans_in(document):
@@ -97,7 +97,7 @@ def _read(file: Path, legend: Legend, box: Box | None, sheet: str | None) -> Lay
         return Layout.from_dict(document)
     _refuse(f"a {suffix or 'text'} file", sheet=sheet)
     if suffix in IMAGE_SUFFIXES:
-        from gridrl.maps.read.image import read_image
+        from gridrl.maps.read.images.drawing import read_image
 
         _refuse("an image", range=box)
         return read_image(file, legend)
@@ -146,7 +146,7 @@ def files_of(path: FilePath) -> list[Path]:
     file = Path(path)
     if file.suffix.lower() not in YAML_SUFFIXES or not file.is_file():
         return [file]
-    from gridrl.maps.read import ros
+    from gridrl.maps.read.images import ros
 
     with naming(file):
         document = ros.load_yaml(file)

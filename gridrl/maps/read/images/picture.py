@@ -163,10 +163,10 @@ class Picture:
             return np.zeros_like(walls)
         strength = ndimage.maximum_filter(depth * sure, reach + 10)  # as far as the far side of the noise
         likely = (strength > 0) & (depth > strength // 3) & (depth < _PALE // 2)
-        # Noise may wipe out a pixel or two of a line, so whatever touches two of its pieces is filled in.
-        pieces = np.where(walls, 1, (ndimage.label(likely, _AROUND)[0] + 1) * likely)
-        first = ndimage.minimum_filter(np.where(pieces, pieces, pieces.max()), 3)
-        gaps = (ndimage.maximum_filter(pieces, 3) > first) & (pieces == 0)
+        # Noise may wipe out a pixel or two of a line, so whatever lies between two of its pieces is filled in.
+        pieces = np.where(walls & ~likely, 1, (ndimage.label(likely, _AROUND)[0] + 1) * likely)
+        first = ndimage.minimum_filter(np.where(pieces, pieces, pieces.max()), 5)
+        gaps = (ndimage.maximum_filter(pieces, 5) > first) & (pieces == 0)
         return np.asarray(ndimage.binary_propagation(sure, _AROUND, likely | gaps))
 
 

@@ -16,8 +16,8 @@ from gridrl.maps.legend.colours import FAMILIES, NEUTRALS, code_of, families_of,
 from gridrl.maps.legend.entries import ARROWS, GOAL, START, WALL, Legend, cost_of, meaning_of
 from gridrl.maps.legend.idle import refuse_idle
 from gridrl.maps.legend.refusal import Doubt, refusal
-from gridrl.maps.read.picture import DARKEST_PAGE, Picture
-from gridrl.maps.read.ruling import without_ruling
+from gridrl.maps.read.images.picture import DARKEST_PAGE, Picture
+from gridrl.maps.read.images.ruling import without_ruling
 from gridrl.maps.source import check_file, counted, quoted
 
 MAX_PIXELS = 8192 * 8192

@@ -13,7 +13,7 @@ from gridrl.checks import real_number
 from gridrl.errors import MapError
 from gridrl.maps.frame import Frame
 from gridrl.maps.layout import Layout
-from gridrl.maps.read.image import read_pixels
+from gridrl.maps.read.images.drawing import read_pixels
 from gridrl.maps.scale import Coarsening
 from gridrl.maps.source import counted, naming, quoted, read_text
 

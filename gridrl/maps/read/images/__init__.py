@@ -1,0 +1,1 @@
+"""Plans that are pictures: drawings, and ROS occupancy maps."""
