@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from gridrl.checks import fits_in_memory, one_of, real_number
 from gridrl.errors import MapError, TooLargeError
 from gridrl.maps.layout import ALL_EXITS, Cell, Layout, as_costs
-from gridrl.maps.room.steps import HEADINGS as HEADINGS
-from gridrl.maps.room.steps import LENGTHS as LENGTHS
-from gridrl.maps.room.steps import OFFSETS as OFFSETS
-from gridrl.maps.room.steps import successors as successors
+from gridrl.maps.steps import HEADINGS as HEADINGS
+from gridrl.maps.steps import LENGTHS as LENGTHS
+from gridrl.maps.steps import OFFSETS as OFFSETS
+from gridrl.maps.steps import successors as successors
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -11,8 +11,8 @@ from gridrl.errors import MapError
 from gridrl.maps.grids import Cell, check_size
 from gridrl.maps.layout import Layout
 from gridrl.maps.places.faces import cells_around
-from gridrl.maps.room.steps import ahead
 from gridrl.maps.source import quoted
+from gridrl.maps.steps import ahead
 
 _ROUNDING = 1e-4  # in pixels; ROS keeps the resolution in single precision
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.maps.grids import Cell
-from gridrl.maps.room.steps import ahead
+from gridrl.maps.steps import ahead
 from gridrl.maps.table import Box
 
 _SIDES = ((-1, 0), (0, 1), (1, 0), (0, -1))

@@ -9,8 +9,8 @@ from gridrl.errors import MapError
 from gridrl.maps.grids import Cell, on_both_sides
 from gridrl.maps.places.faces import faces_of, pointed_at
 from gridrl.maps.places.names import how_to_mark_face
-from gridrl.maps.room.steps import ahead
 from gridrl.maps.source import counted, quoted
+from gridrl.maps.steps import ahead
 from gridrl.maps.table import Box
 
 _WHERE = ("above", "the right", "below", "the left")

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridrl.maps.grids import Cell
 from gridrl.maps.record import LayoutRecord
-from gridrl.maps.room.steps import successors
+from gridrl.maps.steps import successors
 
 _ROUNDING = 1e-6  # a vehicle that exactly fits does fit, though 0.15 / 0.1 is not exactly 1.5
 
