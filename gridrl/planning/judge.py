@@ -109,7 +109,7 @@ class Judge:
         shortfall = self.scorer.shortfalls(self._played(q, chances)[None])[0] if self._by_earnings else 0.0
         found = self._examine(q, shortfall)
         wrong, unsure, judged = (int(np.count_nonzero(each)) for each in found)
-        reason = self._doubt(shortfall, f"in {unsure:,} of {judged:,} states ") if unsure else ""
+        reason = self._doubt(self.scorer, shortfall, f"in {unsure:,} of {judged:,} states ") if unsure else ""
         if wrong:
             fault = "a move that is on no shortest route" if self._by_distance else "an action that is not optimal"
             reason = f"{wrong:,} of {judged:,} states "
@@ -150,7 +150,7 @@ class Judge:
         if wrong.any():
             cause = self._cause(q, wrong, right, shortfall)
         else:
-            cause = self._doubt(shortfall) if unsure.any() else f"no table earns more{self._terms}"
+            cause = self._doubt(scorer, shortfall) if unsure.any() else f"no table earns more{self._terms}"
         route = routes.assemble(drive, best, optimal, lambda: cause, layout=grid.moves.layout if grid else None)
         if optimal or not route.reached or not (grid or drive.cost <= best.cost):
             return route
@@ -259,12 +259,10 @@ class Judge:
             return ""
         return " in the long run" if self.scorer.by_gain else f" within max_episode_steps={self.scorer.limit}"
 
-    def _doubt(self, shortfall: float, where: str = "") -> str:
-        return (
-            f"no table was found that earns more{self._terms}, {_UNPROVEN}"
-            if np.isnan(shortfall)
-            else where + _TOO_FINE
-        )
+    def _doubt(self, scorer: Scorer, shortfall: float, where: str = "") -> str:
+        if np.isnan(shortfall) and scorer.time_limit and not scorer.time_limit.rival.proven:
+            return f"no table was found that earns more{self._terms}, {_UNPROVEN}"
+        return where + _TOO_FINE
 
     def _cause(self, q: Table, wrong: Any, right: Mask, shortfall: float = 0.0) -> str:
         agent, standard = self._agent, f"with the world's own, {self.world.gamma:g}"

@@ -105,22 +105,13 @@ class Scorer:
     def shortfalls(self, policies: Policies) -> Floats:
         """How much more the best table earns, which is the gap unless a time limit binds.
 
-        It is NaN if no better table was found, and the search ended before it could rule one out.
+        It is NaN if no better table was found, but the search was cut short, or rounding could be hiding one.
         """
 
         def of(choices: Choices) -> list[Floats]:
             played, limit = self.play(choices), self.time_limit
             gaps = self.scores_of(played, choices).gaps
-            if not (limit and gaps.any() and limit.binds):
-                return [gaps]
-            most = played.returns + self.mean_at_start(played.values.error)
-            rival = limit.plain_rival
-            if not (most[gaps > 0] < rival.earned - rival.error).all():
-                rival = limit.rival
-            lead = np.where(
-                most < rival.earned - rival.error, rival.earned - played.returns, 0 if rival.proven else np.nan
-            )
-            return [np.where(gaps > 0, lead, 0)]
+            return [limit.shortfalls(played.returns, self.mean_at_start(played.values.error), gaps) if limit else gaps]
 
         return self._in_batches(policies, of)[0]
 

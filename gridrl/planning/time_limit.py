@@ -64,8 +64,8 @@ class TimeLimit:
     @cached_property
     def blurs(self) -> bool:
         """Whether the limit changes no value, and rounding in a huge return could hide a small reward."""
-        sizes, (best, error) = self._mdp.size, (each[self._starts] for each in self.best)
-        if not error.max() > _HIDES_A_REWARD * sizes.min(initial=np.inf, where=sizes > 0) or self.binds:
+        best, error = (each[self._starts] for each in self.best)
+        if not error.max() > self._least_that_matters or self.binds:
             return False
         return bool((np.abs(best - self._optima.total.values[self._starts]) <= 2 * error).all())
 
@@ -83,8 +83,19 @@ class TimeLimit:
         rows, (best, error) = self._mdp.row_of[starts, policies[:, starts]], (each[starts] for each in self.best)
         return (self.q[rows] >= best - error - _CLEARLY * (np.abs(best) + self._mdp.size[rows])).all(axis=1)
 
+    def shortfalls(self, returns: Floats, error: Floats, gaps: Floats) -> Floats:
+        """By policy, how much more the best table earns; or NaN if that may be 0, and isn't proven to be."""
+        if gaps.any() and self.binds:
+            rival = self._plain_rival
+            if not (returns + error < rival.earned - rival.error)[gaps > 0].all():
+                rival = self.rival
+            lead, error = rival.earned - returns, error + rival.error * (gaps > 0)
+            gaps = np.select([gaps == 0, lead > error], [0, lead], 0 if rival.proven else np.nan)
+        huge_rewards_cancel = (error > self._least_that_matters) & (error > _CLEARLY * np.abs(returns))
+        return np.where((gaps == 0) & huge_rewards_cancel, np.nan, gaps)
+
     @cached_property
-    def plain_rival(self) -> Rival:
+    def _plain_rival(self) -> Rival:
         """The better of the optimum with no limit, and the table that acts as if the whole limit were still ahead."""
         first = self._rival(self._optima.standard.policy)
         if first.proven:
@@ -95,7 +106,7 @@ class TimeLimit:
     @cached_property
     def rival(self) -> Rival:
         """The best table that a search finds."""
-        if (plain := self.plain_rival).proven:
+        if (plain := self._plain_rival).proven:
             return plain
         mdp, first = self._mdp, self._mdp.action[plain.policy[: self._shown]]
         actions, proven = best_table(mdp, self._gamma, self.steps, self._start, first)
@@ -118,6 +129,11 @@ class TimeLimit:
             return sign * self._mdp.highest(sign * q + barred)[None] * self._live
 
         return backward_induction(backup, np.zeros((1, self._mdp.states)), steps)[0]
+
+    @cached_property
+    def _least_that_matters(self) -> float:
+        sizes = self._mdp.size
+        return _HIDES_A_REWARD * sizes.min(initial=np.inf, where=sizes > 0)
 
     @cached_property
     def _live(self) -> Mask:

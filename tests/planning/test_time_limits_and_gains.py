@@ -56,6 +56,14 @@ def test_a_table_is_not_called_optimal_while_a_better_one_may_exist(monkeypatch)
     assert "too many to rule one out" in verdict.reason
 
 
+def test_huge_rewards_that_cancel_prove_nothing():
+    gamble = [(0.5, 0, 1e30, True), (0.5, 1, -1e30, False)]
+    P = [[[(1, 0, -1, True)], gamble], [[(1, 1, 5, False)], [(1, 1, 7, True)]]]
+    judge = Judge(gridrl.FiniteWorld.from_table(P, 0, max_episode_steps=4), 1.0)
+    assert not judge.verdict(table_of([0, 0]))
+    assert "float64 can't tell" in judge.verdict(table_of([1, 1])).reason
+
+
 def test_published_gains_and_horizons():
     assert gridrl.solve(worlds.access_control(), average=True).gain == pytest.approx(2.747642, abs=1e-6)
     assert gridrl.solve(gridrl.RiverSwim(), average=True).gain == pytest.approx(0.25717, abs=5e-6)

@@ -138,12 +138,14 @@ def carrying_on(agent: Agent, old: World, new: World) -> Agent:
 
     A default agent must then try every move again, as any may have become a shortcut. Q-learning's would not.
     """
-    if not old.finite or agent not in (defaults_for(old).agent, exact_planner_for(old), agent_for(old)):
+    if not old.finite or defaults_for(old).agent not in (agent, getattr(agent, "otherwise", None)):
+        return agent
+    if not isinstance(agent, PrioritisedSweeping):
+        return exact_planner_for(new)
+    if agent != agent_for(old):  # it has been given settings of its own
         return agent
     fresh = agent_for(new)
-    if isinstance(agent, PrioritisedSweeping) and type(fresh) is type(agent) and fresh.explore == agent.explore:
-        return fresh
-    return agent if fresh == agent and new.defaults() is not None else exact_planner_for(new)
+    return fresh if type(fresh) is type(agent) and fresh.explore == agent.explore else exact_planner_for(new)
 
 
 def exact_planner_for(world: World) -> Agent:

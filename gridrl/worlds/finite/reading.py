@@ -1,6 +1,7 @@
-"""Reading the states, starts and tables that users give for a finite world."""
+"""Reading the functions, tables, states and starts that users give for a finite world."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,33 @@ from numpy.typing import NDArray
 
 from gridrl.checks import real_number, whole_number
 from gridrl.errors import GridrlError
-from gridrl.worlds.finite.model import Outcome
+from gridrl.worlds.finite.model import Model, Outcome
+
+
+def model_of_function(labels: list[Any], moves: list[Any], step: Callable[[Any, Any], Any], start: Any) -> Model:
+    number = numbering(labels)
+
+    def outcomes(state: Hashable, action: Any) -> list[Outcome]:
+        result = step(state, action)
+        given: Any = [(1.0, *result)] if _is_certain(result) else result or []
+        where = f"step({state!r}, {action!r})"
+        if not isinstance(given, Sequence) or not all(_has_length(outcome, 4) for outcome in given):
+            raise GridrlError(
+                f"{where} returned {result!r}; expected (next_state, reward, terminal), "
+                "a list of (probability, next_state, reward, terminal), or None"
+            )
+        return [(p, look_up(number, after, f"{where} leads to"), r, end) for p, after, r, end in given]
+
+    table = [[outcomes(state, action) for action in moves] for state in labels]
+    model = Model.from_outcomes(table, start_distribution(start, number), labels.__getitem__)
+    for state, row in zip(labels, table, strict=True):
+        for action, first in zip(moves, row, strict=True):
+            if (second := outcomes(state, action)) != first and Counter(second) != Counter(first):
+                raise GridrlError(
+                    f"step({state!r}, {action!r}) answered differently when asked twice; where there is chance, "
+                    "return every outcome, as a list of (probability, next_state, reward, terminal)"
+                )
+    return model
 
 
 def rows_of(P: Any) -> list[list[Sequence[Outcome]]]:
@@ -77,9 +104,9 @@ def listed(name: str, things: Any) -> list[Any]:
     return list(things) if isinstance(things, Iterable) else list(range(whole_number(name, things)))
 
 
-def has_length(thing: Any, length: int) -> bool:
+def _has_length(thing: Any, length: int) -> bool:
     return isinstance(thing, Sequence) and len(thing) == length
 
 
-def is_certain(result: Any) -> bool:
-    return has_length(result, 3) and not isinstance(result[1], Sequence)
+def _is_certain(result: Any) -> bool:
+    return _has_length(result, 3) and not isinstance(result[1], Sequence)

@@ -1,7 +1,6 @@
 """The base of every finite world, and the ways to make one of your own."""
 
 import numbers
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,10 +20,9 @@ from gridrl.worlds.finite import arrays
 from gridrl.worlds.finite.labelled_cells import labelled_pairs
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.finite.reading import (
-    has_length,
-    is_certain,
     listed,
     look_up,
+    model_of_function,
     numbering,
     rows_of,
     start_distribution,
@@ -131,29 +129,8 @@ class FiniteWorld(World):
             >>> gridrl.solve(corridor).start_value
             -3.0
         """
-        labels, moves = listed("states", states), listed("actions", actions)
-        number = numbering(labels)
-
-        def outcomes(state: Hashable, action: Any) -> list[Outcome]:
-            result = step(state, action)
-            given: Any = [(1.0, *result)] if is_certain(result) else result or []
-            where = f"step({state!r}, {action!r})"
-            if not isinstance(given, Sequence) or not all(has_length(outcome, 4) for outcome in given):
-                raise GridrlError(
-                    f"{where} returned {result!r}; expected (next_state, reward, terminal), "
-                    "a list of (probability, next_state, reward, terminal), or None"
-                )
-            return [(p, look_up(number, after, f"{where} leads to"), r, end) for p, after, r, end in given]
-
-        table = [[outcomes(state, action) for action in moves] for state in labels]
-        model = Model.from_outcomes(table, start_distribution(start, number), labels.__getitem__)
-        for state, row in zip(labels, table, strict=True):
-            for action, first in zip(moves, row, strict=True):
-                if (second := outcomes(state, action)) != first and Counter(second) != Counter(first):
-                    raise GridrlError(
-                        f"step({state!r}, {action!r}) answered differently when asked twice; where there is chance, "
-                        "return every outcome, as a list of (probability, next_state, reward, terminal)"
-                    )
+        labels = listed("states", states)
+        model = model_of_function(labels, listed("actions", actions), step, start)
         named = None if isinstance(states, numbers.Integral) else labels
         return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, labels=named, name=name)
 
