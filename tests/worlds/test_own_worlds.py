@@ -100,7 +100,7 @@ def test_a_step_that_draws_random_numbers_is_refused():
 @pytest.mark.parametrize("world", [gridrl.Warehouse(), gridrl.Rooms()])
 def test_a_model_cannot_be_edited(world, twin):
     model = twin(world).model
-    for field in dataclasses.fields(model):
+    for field in dataclasses.fields(model)[:-1]:  # these worlds have no reward_deviation
         with pytest.raises(ValueError, match="read-only"):
             getattr(model, field.name)[0] = 1
     with pytest.raises(gridrl.GridrlError, match="next states must be from 0"):
