@@ -10,13 +10,12 @@ from gridrl.errors import MapError
 from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves
 from gridrl.maps.reach import cut_off
-from gridrl.planning import routes
+from gridrl.planning import distance_kernels, routes
 from gridrl.planning.route_kernels import Floats, States, are_least
 from gridrl.planning.routes import Drive, Planner, Route
-from gridrl.routing import sweep_kernels
 
 _UPDATES_AT_ONCE = 2**19  # about a hundredth of a second, between two looks at Ctrl-C
-_FIRST_QUEUE = 2**10
+_FIRST_QUEUE = 2**13
 
 
 class Floor:
@@ -28,6 +27,7 @@ class Floor:
         self.number = np.cumsum(free, dtype=np.int32) - 1
         self.successor = self.number[moves.successor.take(self.states, axis=0)]
         self.costs = moves.costs if moves.uniform else moves.costs.take(self.states, axis=0)
+        self.cheapest = self.costs.min(initial=1)
 
     def sample(self, steps: int, seed: int) -> States:
         """Try each move once, or `steps` of them at random. Returns where each led; an untried one stays put."""
@@ -48,7 +48,7 @@ class SampledModel:
     def __init__(self, floor: Floor, seen: ArrayLike) -> None:
         self.floor, self.seen = floor, np.ascontiguousarray(seen, np.int32)
         self.firsts, self.arrivals = np.zeros(len(self.seen) + 2, np.int32), np.empty(self.seen.size, np.int32)
-        sweep_kernels.list_arrivals(self.seen, self.firsts, self.arrivals)
+        distance_kernels.list_arrivals(self.seen, self.firsts, self.arrivals)
 
     @classmethod
     def from_saved(cls, floor: Floor, seen: NDArray[np.integer]) -> "SampledModel":
@@ -75,14 +75,14 @@ class Learned:
     def learn(self, halted: Callable[[], object] = bool) -> None:
         """Sweep out from the goals until nothing changes or `halted()` is true, then try for the proof."""
         model, size = self.model, len(self._ends)
-        keys, queue = np.zeros(size + _FIRST_QUEUE), np.resize(self._ends, size + _FIRST_QUEUE)
+        queue = distance_kernels.Queue.empty(size + _FIRST_QUEUE, self._floor.cheapest)
+        queue.states[:size] = self._ends
         while size and not halted():
-            size, updates = sweep_kernels.sweep(
-                self.distances, model.firsts, model.arrivals, self._floor.costs, keys, queue, size, _UPDATES_AT_ONCE
+            size, updates = distance_kernels.sweep(
+                self.distances, model.firsts, model.arrivals, self._floor.costs, queue, size, _UPDATES_AT_ONCE
             )
             self.updates += updates
-            if 2 * size > len(queue):
-                keys, queue = np.tile(keys, 2), np.tile(queue, 2)
+            queue = queue.with_room_for(size)
         self.prove()
 
     def prove(self) -> None:
