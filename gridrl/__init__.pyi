@@ -35,6 +35,15 @@ from .errors import ReplayError as ReplayError
 from .errors import SavedFileError as SavedFileError
 from .errors import TooLargeError as TooLargeError
 from .errors import UnavailableError as UnavailableError
+from .fleets.checker import check_fleet as check_fleet
+from .fleets.plans.plan import FleetPlan as FleetPlan
+from .fleets.plans.plan import plan_fleet as plan_fleet
+from .fleets.work.problem import load_fleet_problem as load_fleet_problem
+from .fleets.work.run import FleetRun as FleetRun
+from .fleets.work.run import run_fleet as run_fleet
+from .fleets.work.sizing import FleetSizing as FleetSizing
+from .fleets.work.sizing import size_fleet as size_fleet
+from .fleets.work.traffic import Traffic as Traffic
 from .loading import load as load
 from .maps.generate import generate_layouts as generate_layouts
 from .maps.layout import Layout as Layout

@@ -25,6 +25,7 @@ WITH_EXAMPLES = [
 EXTRAS = {"gridrl.neural": "torch", "gridrl.envs.sb3": "stable_baselines3", "gridrl.envs.pettingzoo": "pettingzoo"}
 # Users are given these and never make one, so their constructors' arguments are not public.
 RETURNED = {"Curve", "Estimate", "Evaluation", "GoalResult", "Result", "SettingResult", "Solution", "SweepResult"}
+RETURNED |= {"FleetPlan", "FleetRun", "FleetSizing", "Traffic"}
 
 
 def is_installed(name):

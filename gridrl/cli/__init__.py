@@ -6,6 +6,7 @@ import typer
 
 from gridrl.cli import reproduce, run
 from gridrl.cli.console import reporting_errors
+from gridrl.cli.fleet import command as fleet
 from gridrl.cli.route import command as route
 from gridrl.cli.route import distances
 from gridrl.cli.train import command as train
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (route.route, distances.distances, train.train, run.run, reproduce.reproduce):
+for command in (route.route, distances.distances, fleet.fleet, train.train, run.run, reproduce.reproduce):
     app.command()(reporting_errors(command))
 
 

@@ -1,0 +1,1 @@
+"""`gridrl fleet`."""

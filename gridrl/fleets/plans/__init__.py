@@ -1,0 +1,1 @@
+"""One plan that takes every robot from its start to its goal."""

@@ -1,0 +1,1 @@
+"""Endless work, in which a robot that reaches its goal is given another."""
