@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gridrl.checks import fits_in_memory
 from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
+from gridrl.maps.arguments import Place, as_cells, as_layout
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import moves_on
 from gridrl.planning.routes import Route, cost_map
@@ -16,7 +17,6 @@ from gridrl.routing.learner import Floor, Learned, SampledModel
 from gridrl.routing.router import Router, Target
 from gridrl.storage import archive
 from gridrl.training.loop import Progress
-from gridrl.worlds.grid.world import Place, as_cells, as_layout
 
 _BYTES_PER_STATE_AND_GOAL = 8
 _SAVED = ("layout", "goals", "moves", "turn_cost", "seed", "steps", "updates", "seconds")

@@ -39,7 +39,7 @@ class Meanings(dict[Content, Meaning]):
         # A fill under every floor symbol is the floor's own colour.
         under_floor = {each.fill for each in counts if each.text and legend[each.text] == FREE}
         self._floor_fill = under_floor.pop() if len(under_floor) == 1 and Content() not in counts else None
-        # So is a fill that every cell with one of the user's symbols has: it colours that symbol.
+        # A fill under every cell that holds one of the user's symbols only colours that symbol.
         self._fills_of: defaultdict[str, set[str]] = defaultdict(set)
         for content in counts:
             self._fills_of[plain(content.text)].add(content.fill)
@@ -106,10 +106,10 @@ class Meanings(dict[Content, Meaning]):
 
     def doubts(self, where: Callable[[Content], str], key: dict[str, str]) -> list[Doubt]:
         """The unknown contents, grouped by fill or by series of labels. `key` holds what the plan's key calls them."""
-        groups: defaultdict[tuple[bool, str], list[Content]] = defaultdict(list)
-        # A guess never overrides the user's legend: not by a pattern that fits its labels too, nor by their fill.
         if all(meaning.code != UNKNOWN for meaning in self.values()):
             return []
+        groups: defaultdict[tuple[bool, str], list[Content]] = defaultdict(list)
+        # A guess never overrides the user's legend: not by a pattern that fits its labels too, nor by their fill.
         opened = self._opened()
         opened_fills = {each.fill for each in opened}
         taken = {series_of(each.text) for each in opened if plain(each.text) not in self.legend.given}

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.checks import one_of, real_number
+from gridrl.maps.arguments import Place, as_cells, as_layout
 from gridrl.maps.generate import city_blocks
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import moves_on
 from gridrl.worlds.finite.model import reward_value
-from gridrl.worlds.grid.world import GridWorld, Place, as_cells, as_layout
+from gridrl.worlds.grid.world import GridWorld
 
 # Past this, one step's discount is too few float32 rounding steps wide to rank routes.
 _LONGEST_HORIZON = 2**16

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gridrl.errors import MapError
+from gridrl.maps.arguments import Place, as_cells, as_layout
 from gridrl.maps.layout import Layout, as_costs
 from gridrl.maps.moves import moves_on
 from gridrl.worlds.finite.model import reward_value
-from gridrl.worlds.grid.world import GridWorld, Place, as_cells, as_layout
+from gridrl.worlds.grid.world import GridWorld
 
 # The floor of Daniel Soper's Q-learning lesson.
 _CLASSIC_ROWS = [

@@ -12,9 +12,7 @@ from gridrl.checks import fits_in_memory, one_of, real_number, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import MapError
-from gridrl.maps.arguments import Place as Place
-from gridrl.maps.arguments import as_cells as as_cells
-from gridrl.maps.arguments import as_layout as as_layout
+from gridrl.maps.arguments import Place
 from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import check_visitable, cut_off, distances_to

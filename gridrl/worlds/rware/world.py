@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from gridrl.checks import one_of, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.errors import GridrlError, MapError
+from gridrl.maps.arguments import as_cells
 from gridrl.maps.layout import Cell, Layout
 from gridrl.worlds.observers import Output
 from gridrl.worlds.rware import floor as rware_floor
@@ -88,8 +89,6 @@ class Rware(World):
         if _word_for(observation_type) != "flattened":
             raise GridrlError(f"observation_type must be 'flattened', the only kind here, not {observation_type!r}")
         if isinstance(layout, Layout):
-            from gridrl.worlds.grid.world import as_cells
-
             self.plan = rware_floor.of_layout(layout, racks, None if stations is None else as_cells(stations))
         elif racks is not None or stations is not None:
             raise GridrlError("racks and stations describe a gridrl.Layout, so they need one as layout=")
