@@ -80,6 +80,7 @@ from .worlds.finite.toy_text import CliffWalking as CliffWalking
 from .worlds.finite.toy_text import FrozenLake as FrozenLake
 from .worlds.finite.toy_text import Taxi as Taxi
 from .worlds.finite.world import FiniteWorld as FiniteWorld
+from .worlds.fleet.world import Fleet as Fleet
 from .worlds.grid.truck import DeliveryTruck as DeliveryTruck
 from .worlds.grid.warehouse import Warehouse as Warehouse
 from .worlds.minigrid.world import MiniGrid as MiniGrid

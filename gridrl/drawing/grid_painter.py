@@ -72,21 +72,9 @@ class GridPainter:
 
     @functools.cached_property
     def _backdrop(self) -> Image.Image:
-        layout, size = self._layout, self._cell_size
-        height, width = (max(1, round(side * size)) for side in layout.shape)
-        if size >= _SMALLEST_DETAILED_CELL:
-            tiles = _tiles(self._wall, size)[np.where(layout.walls, ALL_EXITS + 1, drawn_exits(layout))]
-            floor = Image.fromarray(joined(tiles))
-        else:
-            colours = np.array([ImageColor.getrgb(palette.FLOOR), ImageColor.getrgb(palette.WALL)], np.uint8)
-            floor = Image.fromarray(colours[layout.walls.view(np.uint8)]).resize((width, height), Image.Resampling.BOX)
-        if layout.partitions is not None:
-            pen = ImageDraw.Draw(floor)
-            for side, along in ((0, (1, 0)), (3, (0, 1))):  # each is some cell's top or left
-                for corner in np.argwhere(layout.partitions >> side & 1)[:, ::-1]:
-                    pen.line((np.r_[corner, corner + along] * size).tolist(), palette.WALL, max(1, int(size / 8)))
+        floor = backdrop_of(self._layout, self._cell_size, self._wall)
         # Video encoders need even sides.
-        padded_width, padded_height = (max(side + side % 2, _SMALLEST_SPRITE) for side in (width, height))
+        padded_width, padded_height = (max(side + side % 2, _SMALLEST_SPRITE) for side in floor.size)
         backdrop = Image.new("RGB", (padded_width, padded_height), palette.WALL)
         backdrop.paste(floor)
         for sketch, cells in self._marks.items():
@@ -100,6 +88,23 @@ class GridPainter:
         top, left = np.clip((top, left), 0, (frame.height - size, frame.width - size)).tolist()
         sprite = sprite_of(sketch, size, degrees)
         frame.paste(sprite, (left, top), sprite)
+
+
+def backdrop_of(layout: Layout, size: Any, wall: sprites.Sketch = sprites.wall) -> Image.Image:
+    """The floor alone, with cells of `size` pixels."""
+    height, width = (max(1, round(side * size)) for side in layout.shape)
+    if size >= _SMALLEST_DETAILED_CELL:
+        tiles = _tiles(wall, size)[np.where(layout.walls, ALL_EXITS + 1, drawn_exits(layout))]
+        floor = Image.fromarray(joined(tiles))
+    else:
+        colours = np.array([ImageColor.getrgb(palette.FLOOR), ImageColor.getrgb(palette.WALL)], np.uint8)
+        floor = Image.fromarray(colours[layout.walls.view(np.uint8)]).resize((width, height), Image.Resampling.BOX)
+    if layout.partitions is not None:
+        pen = ImageDraw.Draw(floor)
+        for side, along in ((0, (1, 0)), (3, (0, 1))):  # each is some cell's top or left
+            for corner in np.argwhere(layout.partitions >> side & 1)[:, ::-1]:
+                pen.line((np.r_[corner, corner + along] * size).tolist(), palette.WALL, max(1, int(size / 8)))
+    return floor
 
 
 def cell_size_for(shape: tuple[int, ...]) -> float:

@@ -1,4 +1,4 @@
-"""The multi-robot warehouse as a PettingZoo `ParallelEnv`. Needs the `pettingzoo` extra."""
+"""A multi-robot world as a PettingZoo `ParallelEnv`. Needs the `pettingzoo` extra."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -26,9 +26,9 @@ class RwareParallelEnv(ParallelEnv):
     """One warehouse, whose agents are named "robot_0", "robot_1" and so on. All end together.
 
     Args:
-        world: an id, such as "gridrl/rware-small-4ag-v2", or a `gridrl.Rware`.
+        world: an id, such as "gridrl/rware-small-4ag-v2" or "gridrl/Fleet-v0"; or a `gridrl.Rware` or `gridrl.Fleet`.
         render_mode: "rgb_array", "ansi" or "human".
-        arguments: with an id, those of `gridrl.Rware`.
+        arguments: with an id, those of its world.
 
     Examples:
         >>> from gridrl.envs.pettingzoo import RwareParallelEnv
@@ -61,9 +61,9 @@ class RwareParallelEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByRobot, ByRobot]:
         """There are no options. PettingZoo's own tests require that unknown ones be ignored."""
-        observations, _ = self._env.reset(seed=seed)
+        observations, info = self._env.reset(seed=seed)
         self.agents, self._observations = list(self.possible_agents), np.array(observations)
-        return self._by_robot(observations), {agent: {} for agent in self.agents}
+        return self._by_robot(observations), self._infos(info)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByRobot, ByRobot, ByRobot, ByRobot, ByRobot]:
         agents = self.agents
@@ -71,12 +71,12 @@ class RwareParallelEnv(ParallelEnv):
             raise GridrlError("no episode is under way: call reset() before step()")
         if not isinstance(actions, Mapping) or actions.keys() != set(agents):
             raise GridrlError(f"expected a dict with an action for each of {agents[0]!r} to {agents[-1]!r}")
-        observations, rewards, terminated, truncated, _ = self._env.step([actions[agent] for agent in agents])
+        observations, rewards, terminated, truncated, info = self._env.step([actions[agent] for agent in agents])
         self._observations = np.array(observations)
         if terminated or truncated:
             self.agents = []
         ends = dict.fromkeys(agents, terminated), dict.fromkeys(agents, truncated)
-        return self._by_robot(observations), self._by_robot(map(float, rewards)), *ends, {agent: {} for agent in agents}
+        return self._by_robot(observations), self._by_robot(map(float, rewards)), *ends, self._infos(info)
 
     def state(self) -> NDArray[Any]:
         """Every robot's observation, end to end, for a centralised critic."""
@@ -89,6 +89,13 @@ class RwareParallelEnv(ParallelEnv):
 
     def close(self) -> None:
         self._env.close()
+
+    def _infos(self, info: dict[str, Any]) -> ByRobot:
+        """An entry that is an array has a value for each robot."""
+        return self._by_robot(
+            {name: value[number] if np.ndim(value) else value for name, value in info.items()}
+            for number in range(len(self.possible_agents))
+        )
 
     def _by_robot(self, values: Any) -> ByRobot:
         return dict(zip(self.possible_agents, values, strict=True))

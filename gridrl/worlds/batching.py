@@ -25,6 +25,6 @@ def batch_of(given: World | Sequence[World], num_envs: int, *, resample: bool = 
     first = worlds[0]
     if first.finite:
         return FiniteBatch(worlds, num_envs, resample, observed)
-    if resample:
+    if resample and not first.batch_class.resample:
         raise GridrlError(f"resample=True draws from a pool of layouts or finite worlds, and {first.name} is neither")
     return first.batch_class(first, num_envs)

@@ -21,6 +21,7 @@ MODULES = {
     "DeepSea": "finite.deep_sea",
     "DeliveryTruck": "grid.truck",
     "FiniteWorld": "finite.world",
+    "Fleet": "fleet.world",
     "FrozenLake": "finite.toy_text",
     "Graph": "finite.graph",
     "MiniGrid": "minigrid.world",
@@ -56,6 +57,7 @@ FAMILY_NAMES = {"rware": "rware-tiny-2ag-v2"}  # short names of worlds that are 
 
 def all_entries() -> Iterator[tuple[str, Entry]]:
     yield from ENTRIES.items()
+    yield "Fleet-v0", Entry("Fleet", limit=64, ported=False, by_agent=True)
     yield from rware_ids.entries()
     yield from minigrid_ids.entries()
 
