@@ -26,3 +26,12 @@ def public_maps():
     if not os.environ.get("GRIDRL_MAPS"):
         pytest.skip("set GRIDRL_MAPS to the folder of public maps")
     return Path(os.environ["GRIDRL_MAPS"]).resolve()
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Training compiles nothing. Unlike `debug=True`, this keeps the blocks as wide as they would have been."""
+    from gridrl.compile.stages.interpreter import Interpreter
+
+    monkeypatch.setattr("gridrl.engine.cpu.training.linked", Interpreter)
+    monkeypatch.setattr("gridrl.engine.cpu.training._FEWEST_UPDATES_FOR_THREADS", 2**62)

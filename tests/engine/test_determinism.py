@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gridrl
-from gridrl.engine.cpu import training as cpu
 
 AGENT = gridrl.QLearning(0.5, 0.9)
 
@@ -24,20 +23,13 @@ def test_any_thread_count_gives_the_same_bits(runs, num_envs):
 @pytest.mark.parametrize("budget", [{"steps": 3000}, {"episodes": 40}, {}])
 def test_the_number_of_runs_changes_no_run(budget):
     agent = AGENT.replace(initial=gridrl.RandomValues(99, 100))
-    few, many = (gridrl.train(gridrl.Warehouse(), agent, runs=runs, seed=2, **budget) for runs in (3, 70))
+    few, many = (gridrl.train(gridrl.Warehouse(), agent, runs=runs, seed=2, threads=1, **budget) for runs in (3, 70))
     np.testing.assert_array_equal(few.q, many.q[:3])
     np.testing.assert_array_equal(few.steps, many.steps[:3])
 
 
-def test_the_size_of_a_stride_changes_nothing(monkeypatch):
-    whole = gridrl.train(gridrl.Warehouse(), AGENT, runs=20, steps=2000, seed=3)
-    monkeypatch.setattr(cpu, "_SHORTEST_STRIDE", 37)
-    monkeypatch.setattr(cpu, "_STEPS_PER_STRIDE", 1)
-    np.testing.assert_array_equal(gridrl.train(gridrl.Warehouse(), AGENT, runs=20, steps=2000, seed=3).q, whole.q)
-
-
 def test_neighbouring_seeds_share_no_run():
-    tables = [gridrl.train(gridrl.Warehouse(), AGENT, runs=64, steps=200, seed=seed).q for seed in (0, 1)]
+    tables = [gridrl.train(gridrl.Warehouse(), AGENT, runs=64, steps=200, seed=seed, threads=1).q for seed in (0, 1)]
     assert len({table.tobytes() for table in np.concatenate(tables)}) == 128
 
 

@@ -6,12 +6,13 @@ from gridrl.compile import rng
 from gridrl.compile.draws import Random, halves, next_step, random_at
 
 ALPHA = 1e-6
+pytestmark = pytest.mark.filterwarnings("ignore:overflow")  # streams wrap around on purpose
 
 
 def words(streams, steps, purpose=rng.ACTING, draw=0):
-    """`(streams, steps)`. Outside a kernel, a cursor's fields may be arrays."""
+    """`(streams, steps)`. Outside a kernel, a position's halves may be arrays."""
     low, high = halves(rng.skip(rng.stream_keys(0, rng.TRAINING, np.arange(streams), 0)[:, None], np.arange(steps)))
-    random = Random([low, high, np.full(1, purpose, np.uint32)])
+    random = Random(low, high, np.full(1, purpose, np.uint32))
     return [random.word() for _ in range(draw + 1)][-1]
 
 
@@ -24,7 +25,6 @@ def test_splitmix64_gives_its_published_first_output():
     assert rng.split_mix(1234567) == rng.split_mix(np.full(1, 1234567, np.uint64))[0] == 6457827717110365317
 
 
-@pytest.mark.filterwarnings("ignore:overflow")
 def test_a_step_in_halves_is_a_step_of_the_whole():
     streams = rng.stream_keys(0, np.arange(100))
     np.testing.assert_array_equal(next_step(halves(streams)), halves(rng.skip(streams, 1)))
@@ -45,7 +45,6 @@ def test_words_are_independent_across_streams_purposes_draws_and_halves():
     assert_independent_and_uniform(first >> 26, first >> 10 & 63)
 
 
-@pytest.mark.filterwarnings("ignore:overflow")
 def test_the_distributions_that_users_draw_from():
     random = random_at(halves(rng.stream_keys(0, 1)[0]), rng.RULE)
     assert stats.kstest([random.normal(3, 2) for _ in range(5000)], stats.norm(3, 2).cdf).pvalue > ALPHA
