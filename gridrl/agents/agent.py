@@ -65,6 +65,7 @@ class Agent:
     takes_tiles: ClassVar[bool] = True
     counts_outcomes: ClassVar[bool] = False
     needs_discount: ClassVar[bool] = True  # false if it is right with gamma=1 even where cycles pay or are free
+    has_own_defaults: ClassVar[bool] = False  # whether `default_agent` keeps them, in place of a world's for Q-learning
     waits_for_ends: ClassVar[bool] = False  # whether it learns nothing until an episode is over
 
     def __post_init__(self) -> None:

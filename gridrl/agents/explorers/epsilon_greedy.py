@@ -41,7 +41,7 @@ class EpsilonGreedy(Explorer):
     """
 
     epsilon: float | Schedule = 0.1
-    ceiling = 1.0
+    ceiling, tries_every_action = 1.0, True
 
     @property
     def part(self) -> Part:

@@ -18,6 +18,7 @@ class Explorer:
     """Its first setting may be a number or a schedule."""
 
     ceiling: ClassVar[float] = math.inf
+    tries_every_action: ClassVar[bool] = False  # whether each legal one has a chance, while that setting is above 0
 
     def __post_init__(self) -> None:
         if self.parameter is not None:

@@ -57,6 +57,7 @@ class Noise(Explorer):
     """
 
     scale: float | Schedule = 1.0
+    tries_every_action = True
 
     @property
     def part(self) -> Part:

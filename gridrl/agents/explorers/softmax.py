@@ -46,6 +46,7 @@ class Softmax(Explorer):
     """
 
     temperature: float | Schedule = 1.0
+    tries_every_action = True
 
     @property
     def part(self) -> Part:

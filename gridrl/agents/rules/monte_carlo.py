@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gridrl.agents.agent import Agent
 from gridrl.agents.parts import Array, Part, Sizes
-from gridrl.agents.rules.kept_steps import keep, kept_steps
+from gridrl.agents.rules.kept_steps import keep_in_episode, whole_episode
+from gridrl.agents.rules.off_policy.importance_sampling import IMPORTANCE_SAMPLING
+from gridrl.agents.rules.off_policy.target import Targeted
 from gridrl.agents.rules.step import Step
 from gridrl.agents.schedules import Schedule, VisitCount
 from gridrl.agents.tables.table import Table
@@ -20,9 +21,7 @@ from gridrl.compile.stages.program import View
 
 def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
     weights = sizes.rows * sizes.actions
-    return {
-        "episode": kept_steps(sizes, 256, grows_with="length"),
-        "length": Array((1,), np.int64, "episode", below="episode"),
+    return whole_episode(sizes) | {
         "pending": Array((weights,), np.int32),  # while an episode is learned from, each weight's visits yet to come
         "updates": Array((weights,), np.int64),
     }
@@ -31,9 +30,7 @@ def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 @inlined
 def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
     """When an episode ends, move each entry towards the return that followed it."""
-    tilings, length = q.tilings, min(memory.length[0] + 1, len(memory.episode))
-    keep(memory.episode[index(length - 1)], step)
-    memory.length[0] = length
+    tilings, length = q.tilings, keep_in_episode(memory, step)
     if not (step.terminated | step.truncated):
         return
     for time in range(length):
@@ -54,24 +51,29 @@ def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
 
 
 @dataclass(frozen=True, repr=False)
-class MonteCarlo(Agent):
+class MonteCarlo(Targeted):
     """Learns from whole episodes. By default each value is the mean of the returns that followed it.
 
     Args:
         first_visit: false learns from every visit in an episode, and not only from the first.
+        target: a policy to learn about, by importance sampling, while acting by the explorer. It is as for `Retrace`.
+        weighted: with a target, false gives ordinary importance sampling, which is unbiased but far noisier.
 
     Examples:
         >>> agent = gridrl.MonteCarlo(first_visit=False)
+        >>> always_up = gridrl.MonteCarlo(target=[0] * 48, explore=gridrl.EpsilonGreedy(1))
     """
 
     alpha: float | Schedule | VisitCount = VisitCount(power=1)  # noqa: RUF009
     first_visit: bool = field(default=True, kw_only=True)
+    weighted: bool = field(default=True, kw_only=True)
     waits_for_ends = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("first_visit", one_of("first_visit", self.first_visit, (False, True)))
+        for name in ("first_visit", "weighted"):
+            self._set(name, one_of(name, getattr(self, name), (False, True)))
 
     @property
     def rule(self) -> Part:
-        return Part(monte_carlo, needs=("next_action",), memory=_memory)
+        return IMPORTANCE_SAMPLING if self.target else Part(monte_carlo, needs=("next_action",), memory=_memory)

@@ -19,7 +19,7 @@ FAINTEST_TRACE = F(1e-6)
 _TRACE = np.dtype([("slot", "i4"), ("strength", "f4")])
 
 
-def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
+def trace_memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
     weights = sizes.rows * sizes.actions
     return {
         "traces": Array((weights,), _TRACE, "environment", below={"slot": weights}),
@@ -29,7 +29,7 @@ def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 
 
 @inlined
-def _traced(q: Table, step: Step, settings: View, memory: View, bootstrap: F) -> None:
+def pass_back(q: Table, step: Step, settings: View, memory: View, bootstrap: F) -> None:
     traces, places, live, tilings = memory.traces, memory.places, memory.live[0], q.tilings
     error = (td_target(step, settings.gamma, bootstrap) - q[step.state, step.action]) / F(tilings)
     for tiling in range(tilings):
@@ -55,7 +55,7 @@ def _traced(q: Table, step: Step, settings: View, memory: View, bootstrap: F) ->
 
 @inlined
 def sarsa_lambda(q: Table, step: Step, settings: View, memory: View) -> None:
-    _traced(q, step, settings, memory, q[step.next_state, step.next_action])
+    pass_back(q, step, settings, memory, q[step.next_state, step.next_action])
 
 
 @inlined
@@ -63,11 +63,11 @@ def q_lambda(q: Table, step: Step, settings: View, memory: View) -> None:
     """Watkins's: what follows an exploring action says nothing about the greedy ones before it."""
     if q[step.state, step.action] < q.best(step.state):
         memory.live[0] = 0
-    _traced(q, step, settings, memory, q.best(step.next_state))
+    pass_back(q, step, settings, memory, q.best(step.next_state))
 
 
-SARSA_LAMBDA = Part(sarsa_lambda, needs=("next_action",), memory=_memory, lanes=1)
-Q_LAMBDA = Part(q_lambda, memory=_memory, lanes=1)
+SARSA_LAMBDA = Part(sarsa_lambda, needs=("next_action",), memory=trace_memory, lanes=1)
+Q_LAMBDA = Part(q_lambda, memory=trace_memory, lanes=1)
 
 
 @dataclass(frozen=True, repr=False)

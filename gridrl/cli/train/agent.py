@@ -30,6 +30,11 @@ RULES: dict[str, type[Agent]] = {
     "dyna-q": methods.DynaQ,
     "prioritised-sweeping": methods.PrioritisedSweeping,
     "certainty-equivalence": methods.CertaintyEquivalence,
+    "differential-q": methods.DifferentialQLearning,
+    "retrace": methods.Retrace,
+    "reinforce": methods.Reinforce,
+    "actor-critic": methods.ActorCritic,
+    "posterior-sampling": methods.PosteriorSampling,
 }
 EXPLORERS = {
     "epsilon-greedy": EpsilonGreedy,
@@ -47,7 +52,7 @@ _OWN = {
 _WORDS: dict[str, dict[str, Any]] = {
     "rule": RULES,
     "traces": {"replacing": "replacing", "accumulating": "accumulating"},
-    "first_visit": {"yes": True, "no": False},
+    **{name: {"yes": True, "no": False} for name in ("first_visit", "weighted", "baseline")},
     "exploring_starts": {"yes": True, "no": False, "in-turn": "in_turn"},
 }
 SETTINGS = ("rule", "explore", "alpha", "gamma", "initial", "exploring_starts", *_OWN, "amount", *_AMOUNTS)
@@ -104,8 +109,10 @@ class AgentReader:
         for name in named:
             if name in _OWN and any(name not in each().settings() for each in rules):
                 raise GridrlError(f"{_flag(name)} is a setting of --rule {' or '.join(_OWN[name])}")
-        if "traces" in named and "lam" not in named:
+        if "traces" in named and "lam" not in named and not all(each().settings()["lam"] for each in rules):
             raise GridrlError("there are no traces without --lam")
+        if "weighted" in named and "target" not in named:
+            raise GridrlError("there is nothing to weight without --target")
         return self._choose(rule=rule, settings=changes, swept=grid)
 
     def _value(self, name: str, text: str) -> Any:
@@ -115,7 +122,9 @@ class AgentReader:
             kind = EXPLORERS[one_of("the explorer", text.lower(), EXPLORERS)]
             return self._q_learning.explore if isinstance(self._q_learning.explore, kind) else kind()
         if name == "follow":
-            return Follow(self._policy(text))
+            return Follow(self._policy(name, text))
+        if name == "target":
+            return "greedy" if text.lower() == "greedy" else self._policy(name, text)
         if name == "initial" and is_file_name(text):
             return _contents(Path(text))
         if name == "alpha" and text.lower() == "mean":
@@ -132,12 +141,13 @@ class AgentReader:
             raise GridrlError(f"{name} {text} decays over the budget, so give --steps or --episodes")
         return Linear(*numbers, **self._length)
 
-    def _policy(self, text: str) -> Any:
+    def _policy(self, flag: str, text: str) -> Any:
         if is_file_name(text):
             saved = _contents(Path(text))
             return saved.policy() if isinstance(saved, Result) else saved
         if text.lower() != "random" or not isinstance(self._world, FiniteWorld):
-            raise GridrlError(f"--follow takes an .npz or .npy file, or in a finite world 'random', not {text!r}")
+            takes = "'greedy', " * (flag == "target") + "an .npz or .npy file, or in a finite world 'random'"
+            raise GridrlError(f"--{flag} takes {takes}, not {text!r}")
         return self._world.model.legal / self._world.model.legal.sum(axis=1, keepdims=True)
 
 

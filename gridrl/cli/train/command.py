@@ -27,11 +27,13 @@ def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
 _AGENT, _BUDGET, _FILES, _SWEEP = "Agent (by default the world's own)", "Work", "Files", "Sweeps"
 _METHOD, _REAL = "Settings of one rule", "Real-valued observations (by default the world's bins)"
 _RULES = (
-    "q-learning, sarsa, expected-sarsa, double-q, monte-carlo, dyna-q, prioritised-sweeping or certainty-equivalence."
+    "q-learning, sarsa, expected-sarsa, double-q, monte-carlo, dyna-q, prioritised-sweeping, certainty-equivalence, "
+    "differential-q, retrace, reinforce, actor-critic or posterior-sampling."
 )
 _OF_AGENT = (
     *("rule", "explore", "amount", "epsilon", "follow", "alpha", "gamma", "initial", "exploring_starts"),
     *("n", "lam", "traces", "first_visit", "planning", "bonus", "threshold", "batch"),
+    *("target", "weighted", "eta", "beta", "baseline", "horizon", "prior", "noise"),
 )
 
 
@@ -57,7 +59,7 @@ def train(
         str | None, _option(_AGENT, "HOW", "Begin training episodes anywhere: yes, no or in-turn.")
     ] = None,
     n: Annotated[str | None, _option(_METHOD, "N", "sarsa, expected-sarsa: rewards summed in a target.", "--n")] = None,
-    lam: Annotated[str | None, _option(_METHOD, "X", "q-learning, sarsa: lambda, for eligibility traces.")] = None,
+    lam: Annotated[str | None, _option(_METHOD, "X", "q-learning, sarsa, retrace: lambda, for traces.")] = None,
     traces: Annotated[str | None, _option(_METHOD, "KIND", "With --lam: replacing or accumulating.")] = None,
     first_visit: Annotated[str | None, _option(_METHOD, "yes|no", "monte-carlo: no learns from every visit.")] = None,
     planning: Annotated[str | None, _option(_METHOD, "N", "dyna-q, prioritised-sweeping: planning a step.")] = None,
@@ -66,6 +68,17 @@ def train(
         str | None, _option(_METHOD, "X", "prioritised-sweeping: the least change that is passed on.")
     ] = None,
     batch: Annotated[str | None, _option(_METHOD, "N", "prioritised-sweeping: steps before it first plans.")] = None,
+    target: Annotated[
+        str | None,
+        _option(_METHOD, "POLICY", "retrace, monte-carlo: 'greedy', 'random' or a saved policy."),
+    ] = None,
+    weighted: Annotated[str | None, _option(_METHOD, "yes|no", "monte-carlo: no is ordinary sampling.")] = None,
+    eta: Annotated[str | None, _option(_METHOD, "X", "differential-q: the rate's step size, over alpha.")] = None,
+    beta: Annotated[str | None, _option(_METHOD, "X", "reinforce, actor-critic: the values' step size.")] = None,
+    baseline: Annotated[str | None, _option(_METHOD, "yes|no", "reinforce: whether it learns a baseline.")] = None,
+    horizon: Annotated[str | None, _option(_METHOD, "N", "posterior-sampling: the steps that a plan lasts.")] = None,
+    prior: Annotated[str | None, _option(_METHOD, "X", "posterior-sampling: the prior's worth in samples.")] = None,
+    noise: Annotated[str | None, _option(_METHOD, "X", "posterior-sampling: a reward's assumed deviation.")] = None,
     bins: Annotated[str | None, _option(_REAL, "N", "Equal bins, for all dimensions or for each: 20,10.")] = None,
     tiles: Annotated[str | None, _option(_REAL, "N", "Tile coding: tiles across each dimension (8).")] = None,
     tilings: Annotated[int | None, _option(_REAL, "N", "Tile coding: how many offset grids (8).")] = None,
@@ -127,7 +140,7 @@ def train(
         _refuse(given, ("sensitivity", "scheduler", "checkpoint"), "there is no --sweep")
     if not (plot or curves):
         _refuse(given, ("curve_of",), "there is no --plot or --curves")
-    tables = [Path(each) for each in (initial, follow) if each is not None]  # if they are files
+    tables = [Path(each) for each in (initial, follow, target) if each is not None]  # if they are files
     check_files(files, bool(sweep), [map_file, *tables], resume)
 
     import gridrl

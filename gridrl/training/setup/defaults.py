@@ -12,7 +12,7 @@ from gridrl.agents.agent import Agent
 from gridrl.agents.defaults import Defaults
 from gridrl.agents.encoders.discretiser import Discretiser
 from gridrl.agents.explorers import EpsilonGreedy, Follow, LeastTried
-from gridrl.agents.rules import CertaintyEquivalence, MonteCarlo, PrioritisedSweeping, QLearning, Sarsa
+from gridrl.agents.rules import CertaintyEquivalence, MonteCarlo, PrioritisedSweeping, QLearning, Reinforce, Sarsa
 from gridrl.agents.schedules import Exponential, Linear, VisitCount
 from gridrl.training.setup.encoding import is_discrete
 from gridrl.training.setup.survey import survey_of
@@ -23,12 +23,13 @@ from gridrl.worlds.world import World, as_batch
 LARGEST_FOR_Q_LEARNING = 1000  # states, without chance; it needs about their number times the longest route in steps
 
 _BARELY_DISCOUNTED = 1 - 2**-16  # still hundreds of float32 rounding steps below 1
-_LONGEST_HORIZON = 1000
+_SHORTEST_HORIZON, _UNKNOWN_WORLD_HORIZON, _LONGEST_HORIZON = 10, 100, 1000
 _UNKNOWN_WORLD_STEPS, _MOST_ENTRIES_TO_MODEL = 200_000, 2**20
 # With chance, a move is sampled `_PASSES` times on average, but more in a tiny world and fewer in a large one.
 _PASSES, _FEWEST_PASSES, _FEWEST_SAMPLES, _MOST_SAMPLES = 2**14, 2**7, 2**22, 2**25
 _FIRST_PASSES = 4  # before the first plan
 _PASSES_BEFORE_GIVING_UP = 64  # without chance one is enough, and the rest are time to plan
+_PREFERENCE_STEP = 0.05  # for the largest return
 _PASSES_AT_RANDOM = 40  # a given move is then left untried with a chance below e ** -40
 
 
@@ -75,17 +76,22 @@ def agent_for(
     elif rule is None and isinstance(settings.get("explore"), Follow):
         agent = agent.with_rule(Sarsa)  # Q-learning would not learn the policy's own values
     elif rule is not None:
-        agent = agent.with_rule(rule)
+        agent = rule() if getattr(rule, "has_own_defaults", False) else agent.with_rule(rule)
     elif not named <= agent.settings().keys():
         agent = q_learning
     if rule is MonteCarlo:  # whole returns must be averaged, and optimism can't lead an episode to its end
         agent = agent.replace(alpha=rule().alpha, explore=rule().explore, exploring_starts=world.finite)
-    if dataclasses.replace(agent, explore=settings.get("explore", agent.explore)).predicts:
+    if rule is Reinforce and isinstance(world, FiniteWorld):  # a preference moves by alpha times a whole return
+        largest = max(map(abs, survey_of(world).bounds(usual_gamma(world))))
+        agent = agent.replace(alpha=min(_PREFERENCE_STEP / (largest or 1), 1))
+    policies = {name: settings[name] for name in ("explore", "target") if name in settings and hasattr(agent, name)}
+    if dataclasses.replace(agent, **policies).predicts:
         agent = agent.replace(gamma=None, initial=0.0, exploring_starts=False)
         agent = agent if rule is MonteCarlo else agent.replace(alpha=VisitCount(0.7, patience=4))
-    elif agent.alpha == 1 and {"n", "lam"} & named:  # a longer return is a sample, even without chance
+    elif agent.alpha == 1 and ({"n", "lam"} & named or agent.settings().get("lam")):
+        # A longer return is a sample, even without chance.
         agent = agent.replace(alpha=0.1)
-        if agent.explore == EpsilonGreedy(0.0):  # and a poor one undoes the optimism that would have explored
+        if agent.explore == EpsilonGreedy(0.0):  # a poor one undoes the optimism that would have explored
             agent = agent.replace(explore=EpsilonGreedy())
     return agent.replace(**settings)
 
@@ -99,6 +105,20 @@ def defaults_for(world: World) -> Defaults:
     explore = EpsilonGreedy(Linear(1.0, 0.05, steps=_UNKNOWN_WORLD_STEPS // 2))
     agent = QLearning(VisitCount(0.7, patience=4), world.gamma if world.gamma < 1 else 0.99, explore)
     return Defaults(agent, _UNKNOWN_WORLD_STEPS, Discretiser(10))
+
+
+def filled_in(agent: Agent, world: World) -> Agent:
+    """With the world's own for each setting that the agent leaves as None."""
+    if agent.gamma is None:
+        agent = agent.replace(gamma=usual_gamma(world) if agent.needs_discount else world.gamma)
+    return agent.replace(horizon=_usual_horizon(world)) if agent.settings().get("horizon", 0) is None else agent
+
+
+def _usual_horizon(world: World) -> int:
+    """The time limit, or else long enough to get well beyond the best reward."""
+    if world.max_episode_steps or not isinstance(world, FiniteWorld):
+        return min(world.max_episode_steps or _UNKNOWN_WORLD_HORIZON, _LONGEST_HORIZON)
+    return int(np.clip(2 * survey_of(world).lookahead(usual_gamma(world)).max(), _SHORTEST_HORIZON, _LONGEST_HORIZON))
 
 
 def usual_gamma(world: World) -> float:

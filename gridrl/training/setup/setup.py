@@ -19,8 +19,9 @@ from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts, Task
 from gridrl.errors import GridrlError
 from gridrl.planning.judge import Judge
-from gridrl.training.setup.defaults import agent_for, budget_for, defaults_for, exact_planner_for, usual_gamma
+from gridrl.training.setup.defaults import agent_for, budget_for, defaults_for, exact_planner_for, filled_in
 from gridrl.training.setup.encoding import Encoding, is_discrete
+from gridrl.training.setup.given_policies import with_policies_fitted
 from gridrl.training.setup.tasks import has_episodes, sizes_of, task_for
 from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
@@ -165,8 +166,7 @@ def prepare(
     if runs < len(worlds):
         raise GridrlError(f"runs={runs} would leave some of the {len(worlds)} worlds untrained")
     binning, points = fit_bins(worlds[0], discretiser), checked_points(curve_points, by_episode)
-    each_own = agent is None or getattr(agent, "gamma", 0) is None
-    agents = [complete(agent, world, device, binning, by_episode) for world in (worlds if each_own else worlds[:1])]
+    agents = [complete(agent, world, device, binning, by_episode) for world in worlds]
     if len({type(each) for each in agents}) > 1:  # a batch has one rule
         exactly = any(isinstance(each, CertaintyEquivalence) for each in agents)
         agents = [exact_planner_for(world) if exactly else defaults_for(world).agent for world in worlds]
@@ -201,15 +201,7 @@ def complete(
     if isinstance(binning, Tiling) and not (agent.takes_tiles and not isinstance(agent.explore, Follow)):
         culprit = type(agent.explore if agent.takes_tiles else agent).__name__
         raise GridrlError(f"{culprit} needs a list of states, which tiles don't give; use a Discretiser")
-    if isinstance(agent.explore, Follow) and isinstance(world, FiniteWorld):
-        taken = agent.explore.policy.chances(sizes_of(world, None)) > 0
-        for state, action in np.argwhere(taken & ~world.model.legal & world.model.reachable[:, None]).tolist():
-            raise GridrlError(
-                f"the policy takes action {action} in state {world.place_of(state)!r}, where it is illegal"
-            )
-    if agent.gamma is not None:
-        return agent
-    return agent.replace(gamma=usual_gamma(world) if agent.needs_discount else world.gamma)
+    return filled_in(with_policies_fitted(agent, world, binning), world)
 
 
 def fit_bins(world: World, discretiser: Discretiser | None) -> Binning | None:

@@ -1,0 +1,1 @@
+"""Rules that learn a target policy's values while acting by another, and correct for the difference."""
