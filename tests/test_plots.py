@@ -139,7 +139,7 @@ def test_labels_stay_text(tmp_path):
     figure = plots.curves([curve([[1, 2]], label) for label in labels], tmp_path / "out.svg", title=labels[1])
     assert [text.get_text() for text in figure.axes[0].get_legend().texts] == [*labels[:2], r"<b>\x1b[2J"]
     ElementTree.parse(tmp_path / "out.svg")
-    lines = {labels[1]: [(labels[1], 1.0, np.nan)]}
+    lines = {labels[1]: [(labels[1], 1.0, np.nan, 0)]}
     plots.sensitivity(lines, labels[1], "return", tmp_path / "out.svg")
 
 

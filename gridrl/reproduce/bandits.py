@@ -56,7 +56,7 @@ def _learned(trial: Trial, bandits: list[Bandit], explore: Explorer) -> Result:
 
 
 def _rewards(result: Result, label: str) -> Curve:
-    return dataclasses.replace(result.curve("return"), label=label)
+    return dataclasses.replace(result.curve("reward"), label=label)
 
 
 def _chance_of_best_arm(result: Result, bandits: list[Bandit], epsilon: float, label: str) -> Curve:

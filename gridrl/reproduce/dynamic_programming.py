@@ -80,7 +80,9 @@ def gambler(trial: Trial) -> Iterator[Finding]:
     solution = solve(FiniteWorld.from_function(GOAL + 1, GOAL // 2 + 1, bet, coins.tolist(), name="Gambler"))
     values, optimal = solution.values[coins], solution.optimal[coins]
     yield every("gambler: the chance of winning from 50", HEADS, values[49])
-    yield every("gambler: the largest difference from bold play", 0, np.abs(values - [*map(_bold_play, coins)]).max())
+    yield every(
+        "gambler: the largest difference from bold play", 0, np.abs(values - np.vectorize(_bold_play)(coins)).max()
+    )
     bold = np.minimum(coins, GOAL - coins)
     yield every("gambler: the share of bold stakes that are optimal", 1, optimal[coins - 1, bold].mean())
     yield every("gambler: the smallest optimal stake at 51", 1, optimal[50].argmax())

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.engine.records import TOTALS
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.curves import Floats, History
 from gridrl.training.loop import Progress
+from gridrl.training.results.figures import prediction_errors
 from gridrl.training.results.rerun import fingerprints_of
 from gridrl.training.results.result import Result, scores_of
 from gridrl.training.setup.setup import Budget, Setup, grouped
@@ -39,10 +41,12 @@ class Block:
     greedy: Floats
     gaps: Floats  # NaN unless the world is finite
     loops: NDArray[np.bool_]
+    errors: Floats  # NaN unless the agent predicts
     shift: int
     x: Floats
-    totals: Floats  # (jobs, 3, len(x)): `History`'s episodes, length and total_return
+    totals: Floats  # (jobs, totals, len(x)): those of a `History`
     q: NDArray[np.float32] | None
+    memory: dict[str, NDArray[Any]] | None
     updates: Counts
     fingerprints: NDArray[np.uint32]  # which a rerun is held to
 
@@ -93,11 +97,12 @@ class Plan:
     def run(self, jobs: Counts, device: str, threads: int | None, progress: Progress | None = None) -> Block:
         result = self.train(jobs, device, threads, progress)
         scores = scores_of(result, self.eval_episodes)
+        errors = prediction_errors(result.setup, result.learners)
         history, shift = History.of(result.learners), result.learners.curves.shift
-        totals = np.stack([history.episodes, history.length, history.total_return], axis=1)
-        tables = result.q if self.keep_tables else None
+        totals = np.stack([getattr(history, name) for name in TOTALS], axis=1)
+        q, memory = (result.q, result.memory) if self.keep_tables else (None, None)
         ends = result.learners.updates, fingerprints_of(result.learners)
-        return Block(jobs, result.steps, result.episodes, *scores, shift, history.x, totals, tables, *ends)
+        return Block(jobs, result.steps, result.episodes, *scores, errors, shift, history.x, totals, q, memory, *ends)
 
     def cut(self, jobs: Counts, size_for: Callable[[Counts], int]) -> list[Counts]:
         """`jobs` in blocks. Settings share one where they share their worlds and a kernel.
@@ -129,7 +134,7 @@ class Plan:
         # A batch's curves coarsen for as long as any run goes on, which must not cost another setting its detail.
         setup = self.setups[setting]
         alone = self.budgets[setting].until_optimal or len(setup.agents) > 1
-        return setting if alone else (id(setup.worlds), setup.batch.kind())
+        return setting if alone else (*setup.worlds, setup.batch.kind(), str(setup.agents[0].stands_for))
 
 
 def code_of(setups: list[Setup]) -> list[str]:

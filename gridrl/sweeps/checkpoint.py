@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gridrl.engine.records import TOTALS
 from gridrl.errors import GridrlError, SavedFileError
 from gridrl.files import FilePath, check_writable
 from gridrl.storage import archive, codec
@@ -69,12 +70,13 @@ class Checkpoint:
     def _checked(self, block: Block) -> Block:
         plan, count = self.plan, len(block.jobs)
         shapes: dict[str, tuple[int, ...]] = dict.fromkeys(
-            ("steps", "episodes", "greedy", "gaps", "loops", "updates", "fingerprints"), (count,)
+            ("steps", "episodes", "greedy", "gaps", "loops", "errors", "updates", "fingerprints"), (count,)
         )
-        shapes["totals"] = (count, 3, len(block.x))
+        shapes["totals"] = (count, len(TOTALS), len(block.x))
         shapes["q"] = (count, *plan.setups[block.jobs[0] // plan.runs].table_shape) if plan.keep_tables else ()
         ordered = (np.diff(block.jobs, prepend=-1, append=plan.jobs) > 0).all()
-        if not ordered or any(np.shape(getattr(block, name)) != shape for name, shape in shapes.items()):
+        whole = all(len(array) == count for array in (block.memory or {}).values())
+        if not (ordered and whole) or any(np.shape(getattr(block, name)) != shape for name, shape in shapes.items()):
             raise ValueError("its arrays don't fit the sweep")
         return block
 

@@ -1,6 +1,7 @@
 """What a sweep leaves: its settings side by side, as numbers, tables and figures."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from gridrl.sweeps.setting import SettingResult, median_of, pieces_by_setting
 from gridrl.text import printable
 from gridrl.training.curves import Curve
 from gridrl.training.estimate import Estimate
+from gridrl.training.results.figures import heading, measures_in
+from gridrl.training.results.pictures import on_the_map, panels_of
 from gridrl.training.results.result import Result
-from gridrl.training.results.runs import heading, measures_in, panels_of
+from gridrl.training.results.runs import Of, columns_of
 from gridrl.view.tables import frame, html_table
 
 if TYPE_CHECKING:
@@ -70,27 +73,28 @@ class SweepResult(Mapping[str, SettingResult]):
 
     @property
     def best(self) -> SettingResult:
-        """The setting with the highest mean greedy return; among equals, the one that earned most while learning.
+        """The setting whose policy has the highest mean return; among equals, the one that earned most while learning.
 
-        Where settings have different finite worlds, the smallest gap takes the place of the highest return. If any
-        run's figure is infinite, the median comes first, and then the share of runs that loop.
+        The smallest error takes the return's place if all of them predict, and else the smallest gap if their finite
+        worlds differ. If any run's figure is infinite, the median comes first, and then the share of runs that loop.
         """
         measure, robust = self._ranked_by, self._has_infinite_figures
+        online = "online" if "online" in self._measures else "reward"
 
         def merit(setting: SettingResult) -> list[float]:
-            figures = setting.by_run(measure) * (-1 if measure == "gap" else 1)
+            figures = setting.by_run(measure) * (1 if measure == "greedy" else -1)
             first = [median_of(figures), -setting.loops.mean()] if robust else []
-            means = Estimate.of(figures).finite.mean, setting.estimate("online").finite.mean
+            means = Estimate.of(figures).finite.mean, setting.estimate(online).finite.mean
             # What differs only by rounding is equal.
             return [-np.inf if np.isnan(each) else float(f"{each:.12g}") for each in (*first, *means)]
 
         return max(self._finished(), key=merit)
 
-    def curves(self, of: str = "return", by: str | None = None, *, runs: int | None = None) -> list[Curve]:
+    def curves(self, of: Of = "return", by: str | None = None, *, runs: int | None = None) -> list[Curve]:
         """Each setting's `curve`."""
         return [setting.curve(of, by, runs=runs) for setting in self.values()]
 
-    def difference(self, first: str, second: str, of: str = "greedy", confidence: float = 0.95) -> Estimate:
+    def difference(self, first: str, second: str, of: Of = "greedy", confidence: float = 0.95) -> Estimate:
         """How far the first setting's mean is above the second's, with the interval of their paired runs.
 
         Args:
@@ -124,26 +128,27 @@ class SweepResult(Mapping[str, SettingResult]):
         return "\n".join([title, *lines, *notes])
 
     def rows(
-        self, table: str = "runs", *, of: str = "return", by: str | None = None, confidence: float = 0.95
+        self, table: str = "runs", *, of: Any = None, by: str | None = None, confidence: float = 0.95
     ) -> Iterator[Row]:
         """Tidy rows: one for each of the "runs", each of the "settings", or each point of their mean "curves".
 
         Args:
             table: which of those.
-            of, by: for curves, as for `SettingResult.curve`.
+            of, by: for curves, as for `SettingResult.curve`. For the others, `of` adds columns as in `Result.rows`.
             confidence: the intervals'.
         """
-        table, measures = one_of("table", table, ("runs", "settings", "curves")), measures_in(*self._worlds)
+        table = one_of("table", table, ("runs", "settings", "curves"))
+        columns = {} if table == "curves" else columns_of(of, *self._plan.setups)
         for setting in self.values():
             which: Row = {"setting": setting.label, **setting.parameters}
             if table == "curves":
-                yield from (which | row for row in setting.curve(of, by).rows(confidence))
+                yield from (which | row for row in setting.curve(of or "return", by).rows(confidence))
             elif table == "runs":
-                yield from (which | {name: row[name] for name in ("run", *measures)} for row in setting.rows())
+                yield from (which | row for row in setting._rows(columns))
             else:
                 which["runs"] = len(setting.run_ids)
-                for name in measures:
-                    which[name], which[f"{name}_margin"] = setting.estimate(name, confidence)
+                for name, measure in columns.items():
+                    which[name], which[f"{name}_margin"] = setting.estimate(measure, confidence)
                 yield which | {"greedy_median": setting.median}
 
     def to_csv(self, path: FilePath, table: str = "runs", **options: Any) -> None:
@@ -156,7 +161,7 @@ class SweepResult(Mapping[str, SettingResult]):
         return frame(self.rows(table, **options))
 
     def plot(
-        self, path: FilePath | None = None, *, of: str | None = None, by: str | None = None, confidence: float = 0.95
+        self, path: FilePath | None = None, *, of: Of | None = None, by: str | None = None, confidence: float = 0.95
     ) -> "Figure":
         """Each setting's mean learning curve in its confidence band.
 
@@ -172,7 +177,7 @@ class SweepResult(Mapping[str, SettingResult]):
         return plots.panels(panels_of(self._finished(), of, by), path, title=self._where, confidence=confidence)
 
     def plot_sensitivity(
-        self, parameter: str, path: FilePath | None = None, *, of: str = "greedy", confidence: float = 0.95
+        self, parameter: str, path: FilePath | None = None, *, of: Of = "greedy", confidence: float = 0.95
     ) -> "Figure":
         """A measure against one of the grid's parameters, with a line for each combination of the others.
 
@@ -192,7 +197,9 @@ class SweepResult(Mapping[str, SettingResult]):
             point = *Estimate.of(figures, confidence).finite, float(np.mean(~np.isfinite(figures)))
             lines.setdefault(others, []).append((setting.parameters[parameter], *point))
         optimum = self.optimum if of == "greedy" and np.isfinite(self.optimum or 0) else None
-        return plots.sensitivity(lines, parameter, heading(of, *self._worlds), path, title=self._where, optimum=optimum)
+        return plots.sensitivity(
+            lines, parameter, heading(of, *self._plan.setups), path, title=self._where, optimum=optimum
+        )
 
     def plot_values(self, label: str | None = None, path: FilePath | None = None, *, run: int = 0) -> "Figure":
         """One run's values and policy, by default the best setting's. Without kept tables, it is trained again.
@@ -208,8 +215,10 @@ class SweepResult(Mapping[str, SettingResult]):
         world = setting.worlds[whole_number("run", run, 0, self.runs - 1) % len(setting.worlds)]
         plots.check_has_map(world, binning := self._plan.setups[self._numbers[setting.label]].binning)
         kept = np.flatnonzero((setting.run_ids == run) & self._plan.keep_tables)
-        q = setting.q[kept[0]] if len(kept) else self.retrain(setting.label, run).q[0]
-        return plots.values(world, q, binning, path, title=f"{world.name}: {setting.label}")
+        at_hand = len(kept) and setting.agent.stands_for == "greedy"
+        standing = (setting.q[kept[0]], None) if at_hand else self.retrain(setting.label, run)._standing(0)
+        table, name = on_the_map(setting.agent, world, *standing)
+        return plots.values(world, table, binning, path, title=f"{world.name}: {setting.label}", name=name)
 
     def __str__(self) -> str:
         return self.summary()
@@ -230,16 +239,18 @@ class SweepResult(Mapping[str, SettingResult]):
         if not self:
             return title, {}, []
         settings, columns = list(self.values()), {"setting": list(map(printable, self))}
-        for name in ("greedy", "gap", "online", "steps"):
-            if name in measures_in(*self._worlds) and (name != "online" or all(w.gamma == 1 for w in self._worlds)):
-                named = heading(name, *self._worlds).removeprefix("undiscounted ")
+        left_out = ["episodes", "loops", *["online"] * any(world.gamma < 1 for world in self._worlds)]
+        for name in self._measures:
+            if name not in left_out:
+                named = heading(name, *self._plan.setups).removeprefix("undiscounted ")
                 columns[named] = [str(each.estimate(name, confidence)) for each in settings]
-            if name == "greedy" and any(each.loops.any() for each in settings):
+            if name == "greedy" and "loops" in self._measures and any(each.loops.any() for each in settings):
                 columns["median"] = [str(Estimate(each.median, np.nan)) for each in settings]
                 columns["loops"] = [f"{each.loops.mean() * 100:.3g}%" for each in settings]
             if name == "gap" and self._ranked_by == "gap":
                 columns["optimum"] = [f"{each.optimum:.6g}" for each in settings]
-        best = "Smallest gap" if self._ranked_by == "gap" else "Best greedy return"
+        score = heading("greedy", *self._plan.setups).partition(" (")[0]
+        best = f"Best {score}" if self._ranked_by == "greedy" else f"Smallest {self._ranked_by}"
         notes = [f"{best}: {printable(self.best.label)}."]
         notes += [] if self.optimum is None else [f"The optimum is {self.optimum:.6g}."]
         notes += [f"Intervals are {confidence * 100:g}%."] if self.runs > 1 else []
@@ -253,7 +264,13 @@ class SweepResult(Mapping[str, SettingResult]):
     @property
     def _ranked_by(self) -> str:
         """Returns in different worlds would say more about the worlds than about the agents."""
-        return "gap" if len(self._worlds) > 1 and "gap" in measures_in(*self._worlds) else "greedy"
+        if "error" in self._measures:
+            return "error"
+        return "gap" if len(self._worlds) > 1 and "gap" in self._measures else "greedy"
+
+    @cached_property
+    def _measures(self) -> list[str]:
+        return measures_in(*self._plan.setups)
 
     @property
     def _has_infinite_figures(self) -> bool:

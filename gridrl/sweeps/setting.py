@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.agents.agent import Agent
-from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
-from gridrl.planning.scoring import best_return
 from gridrl.sweeps.blocks import Block, Plan
 from gridrl.sweeps.grid import Setting
 from gridrl.training.curves import Floats, History
+from gridrl.training.results.figures import heading, optimum_of, predicts
+from gridrl.training.results.measures import is_own
 from gridrl.training.results.rerun import Rerun
-from gridrl.training.results.runs import Runs
-from gridrl.worlds.world import World
+from gridrl.training.results.runs import Of, Runs
+from gridrl.training.setup.setup import Setup
 
 Piece = tuple[Block, NDArray[np.intp]]  # a block, and its rows that belong to one setting
 
@@ -30,9 +29,10 @@ class SettingResult(Runs):
         world, worlds: its first run's world, and all that its runs take in turn.
         run_ids: the runs that finished: all, unless the sweep was interrupted.
         steps, episodes, updates: how long each run trained.
-        greedy: the expected return of acting greedily: exact in a finite world, and otherwise sampled.
+        greedy: the expected return of the policy that the agent stands for, usually the greedy one: exact in a finite
+            world, and otherwise sampled. Where the best return is infinite, it is the policy's gain.
             With no time limit and no discount, it is -inf for a policy that may circle for ever at a cost.
-        loops: whether acting greedily may never end the episode.
+        loops: whether that policy may never end the episode.
         online: the mean undiscounted return of the training episodes, or NaN if none finished.
 
     Examples:
@@ -51,9 +51,11 @@ class SettingResult(Runs):
 
         self._jobs, self._fingerprints = jobs, gathered("fingerprints")
         self.steps, self.episodes, self.greedy = map(gathered, ("steps", "episodes", "greedy"))
-        self._gaps, self.loops = gathered("gaps"), gathered("loops")
+        self._gaps, self.loops, self._errors = map(gathered, ("gaps", "loops", "errors"))
         self.updates = gathered("updates")
         self._q = gathered("q") if plan.keep_tables else None
+        kept = [{name: array[rows] for name, array in (block.memory or {}).items()} for block, rows in pieces]
+        self._memory = {name: np.concatenate([each[name] for each in kept])[order] for name in kept[0]}
 
         # Totals at the coarsest block's points are in every other block too. Past its end, a run's totals stand.
         by = "episodes" if setting.setup.by_episode else "steps"
@@ -65,25 +67,13 @@ class SettingResult(Runs):
         self._totals = History(x, by, *totals.swapaxes(0, 1))
         self.online = self._totals.online
 
-    @property
-    def world(self) -> World:
-        return self.worlds[0]
-
-    @property
-    def worlds(self) -> list[World]:
-        return list(self._setting.setup.worlds)
-
-    @property
-    def agent(self) -> Agent:
-        return self._setting.setup.agents[0]
+    @cached_property
+    def setup(self) -> Setup:  # type: ignore[override]
+        return self._plan.setup(self._jobs)
 
     @property
     def label(self) -> str:
         return self._setting.label
-
-    @property
-    def run_ids(self) -> Counts:
-        return self._jobs % self._plan.runs
 
     @property
     def gap(self) -> Floats:
@@ -93,11 +83,11 @@ class SettingResult(Runs):
     @cached_property
     def optimum(self) -> float | None:
         """The most that any policy can expect, as a mean over the runs' worlds. None unless they are finite."""
-        worlds: Any = self.worlds
+        worlds = self.worlds
         if not self.world.finite:
             return None
         numbers, runs = np.unique(self.run_ids % len(worlds), return_counts=True)
-        return float(np.array([best_return(worlds[number]) for number in numbers]) @ (runs / runs.sum()))
+        return float(np.array([optimum_of(worlds[number]) for number in numbers]) @ (runs / runs.sum()))
 
     @property
     def median(self) -> float:
@@ -111,6 +101,11 @@ class SettingResult(Runs):
             raise GridrlError("this sweep kept no tables; pass keep_tables=True, or use retrain() for one run")
         return self._q
 
+    @cached_property
+    def memory(self) -> dict[str, NDArray[Any]]:
+        """The arrays that the rule and the explorer keep, by name. Without kept tables, the runs are trained again."""
+        return self._memory if self._plan.keep_tables else self._rerun.memory()
+
     @property
     def _title(self) -> str:
         return f"{self.label}: {len(self.run_ids):,} runs on {self.world.name}"
@@ -121,13 +116,16 @@ class SettingResult(Runs):
 
     @property
     def _rerun(self) -> Rerun:
-        return Rerun(self._plan.setup(self._jobs), self.steps, self._fingerprints)
+        return Rerun(self.setup, self.steps, self._fingerprints)
 
-    def _final(self, measure: str) -> NDArray[Any]:
-        return self._gaps if measure == "gap" else getattr(self, measure)
+    def _final(self, measure: Of) -> NDArray[Any]:
+        if is_own(measure) or (measure == "error" and not predicts(self.setup)):
+            return self._measured([measure], np.array([self.steps.max()]), "steps", slice(None))[0].values[:, 0]
+        return getattr(self, {"gap": "_gaps", "error": "_errors"}.get(str(measure), str(measure)))
 
     def __repr__(self) -> str:
-        return f"<SettingResult {self.label!r}: {len(self.run_ids):,} runs, greedy return {self.estimate()}>"
+        score = f"{heading('greedy', self.setup)} {self.estimate()}"
+        return f"<SettingResult {self.label!r}: {len(self.run_ids):,} runs, {score}>"
 
 
 @np.errstate(invalid="ignore")

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from gridrl.checks import one_of, real_number
 from gridrl.engine.learners import Learners
+from gridrl.engine.records import TOTALS
+from gridrl.view.tables import frame
 
 Floats = NDArray[np.float64]
 
@@ -18,7 +20,8 @@ class Curve:
     """How each run stood at the points `x`, which count steps or episodes.
 
     Of "return" or "length", `values[run, i]` is the mean over the episodes that ended after `x[i - 1]` and by `x[i]`,
-    or NaN. Returns here are undiscounted. Of anything else, it measures the table as it was at `x[i]`.
+    or NaN. Of "reward" it is the mean over the steps between them, and of "regret" the sum up to `x[i]`. None of those
+    is discounted. Of anything else, it measures the run as it was at `x[i]`.
 
     Examples:
         >>> curve = gridrl.train(gridrl.CliffWalking(), episodes=200, seed=0).curve("length")
@@ -52,29 +55,36 @@ class Curve:
         for x, mean, low, high, runs in zip(self.x, self.mean, *self.interval(confidence), counts, strict=True):
             yield {self.by: int(x), self.of: float(mean), "low": float(low), "high": float(high), "runs": int(runs)}
 
+    def to_frame(self, confidence: float = 0.95) -> Any:
+        """`rows` as a pandas `DataFrame`."""
+        return frame(self.rows(confidence))
+
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Totals over each run's finished episodes, at the positions `x`. The arrays are `(runs, len(x))`."""
+    """Each run's `TOTALS` at the positions `x`, as `(runs, len(x))` arrays."""
 
     x: Floats  # from 0, in the unit that the budget was in
     by: str
-    episodes: Floats
+    steps: Floats
+    episodes: Floats  # that have finished, and which the next two are over
     length: Floats
     total_return: Floats
+    reward: Floats  # of every step
 
     @classmethod
     def of(cls, learners: Learners) -> Self:
-        marks, by_episode, shift = learners.curves
+        points, by_episode, shift = learners.curves
         by = "episodes" if by_episode else "steps"
         end = int(learners.runs[by].max())
-        points = -(-end >> shift)
-        marks = np.concatenate([np.zeros((len(marks), 1), marks.dtype), marks[:, :points]], axis=1)
-        # A stretch in which no episode ended left its mark empty: the totals before it still stand.
-        latest = np.maximum.accumulate(np.where(marks["episodes"] > 0, np.arange(points + 1), 0), axis=1)
-        marks = np.take_along_axis(marks, latest, axis=1)
-        x = np.minimum(np.arange(points + 1) << shift, end).astype(float)
-        return cls(x, by, *(marks[total].astype(float) for total in ("episodes", "length", "total_return")))
+        count = -(-end >> shift)
+        x = np.minimum(np.arange(count + 1) << shift, end).astype(float)
+        points = np.concatenate([np.zeros((len(points), 1), points.dtype), points[:, :count]], axis=1)
+        # Where a point was never written, the totals before it still stand. Past a run's end, its last do.
+        latest = np.maximum.accumulate(np.where(points["steps"] > 0, np.arange(count + 1), 0), axis=1)
+        points, ended = np.take_along_axis(points, latest, axis=1), x >= learners.runs[by][:, None]
+        totals = {name: np.where(ended, learners.runs[name][:, None], points[name]).astype(float) for name in TOTALS}
+        return cls(x, by, **totals)
 
     def unit(self, by: str | None) -> str:
         return self.by if by is None else one_of("by", by, ("steps", "episodes"))
@@ -84,20 +94,28 @@ class History:
         """By run, the mean return of all its episodes."""
         return _ratio(self.total_return[:, -1], self.episodes[:, -1])
 
+    @property
+    def mean_reward(self) -> Floats:
+        """By run, over all its steps."""
+        return _ratio(self.reward[:, -1], self.steps[:, -1])
+
     def curve(self, of: str = "return", by: str | None = None, label: str = "") -> Curve:
-        """Against the budget's own unit it is exact. Against the other it is interpolated."""
-        by = self.unit(by)
-        x, total, episodes = self.x, self.total_return if of == "return" else self.length, self.episodes
-        if by != self.by:
-            position = self.length if by == "steps" else self.episodes
+        """Of "return", "length" or "reward": the mean over each stretch."""
+        by_episode = self.length if of == "length" else self.total_return, self.episodes
+        x, total, count = self.at_points(by, *((self.reward, self.steps) if of == "reward" else by_episode))
+        return Curve(x[1:], _ratio(np.diff(total), np.diff(count)), of, self.unit(by), label)
+
+    def at_points(self, by: str | None, *totals: Floats) -> list[Floats]:
+        """A curve's points from 0, and some totals there: exact in the budget's own unit, and else interpolated."""
+        x = self.x
+        if self.unit(by) != self.by:
+            position = self.steps if by == "steps" else self.episodes
             x = np.unique(np.linspace(0, position.max(), len(x)).round())
-            total, episodes = (
-                np.array([np.interp(x, *run) for run in zip(position, each, strict=True)]) for each in (total, episodes)
-            )
-        if len(x) > 2 and 2 * (x[-1] - x[-2]) < x[1] - x[0] and by == self.by:
+            return [x, *(np.array([np.interp(x, *run) for run in zip(position, each, strict=True)]) for each in totals)]
+        if len(x) > 2 and 2 * (x[-1] - x[-2]) < x[1] - x[0]:
             # The few episodes of a last sliver would draw a spike, so they join the stretch before.
-            x, total, episodes = (np.delete(each, -2, axis=-1) for each in (x, total, episodes))
-        return Curve(x[1:], _ratio(np.diff(total), np.diff(episodes)), of, by, label)
+            return [np.delete(each, -2, axis=-1) for each in (x, *totals)]
+        return [x, *totals]
 
 
 @np.errstate(invalid="ignore")  # an infinite mean has no interval

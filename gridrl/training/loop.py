@@ -14,6 +14,7 @@ from gridrl.engine.learners import Learners
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.counted_models import Replanning
+from gridrl.training.results.policy import chances_of
 from gridrl.training.setup.defaults import first_plan
 from gridrl.training.setup.setup import Budget, Setup
 
@@ -108,7 +109,8 @@ def share_right(setup: Setup, learners: Learners, runs: NDArray[np.intp]) -> NDA
     for alike in setup.alike(runs):
         for first in range(0, len(alike), at_once):
             some = alike[first : first + at_once]
-            shares[some] = setup.judge(runs[some[0]]).share_right(learners.q(runs[some]))
+            chances = chances_of(setup, learners, runs[some])
+            shares[some] = setup.judge(runs[some[0]]).share_right(learners.q(runs[some]), chances)
     return shares
 
 

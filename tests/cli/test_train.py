@@ -168,6 +168,16 @@ def test_a_worlds_argument_is_swept_with_each_worlds_own_defaults(monkeypatch):
     assert [(each.agent.initial, each.agent.explore.epsilon) for each in swept[0].values()] == [(10, 0.2), (500, 0.2)]
 
 
+def test_a_world_that_never_ends_is_reported_by_its_gain_and_regret():
+    command = "riverswim --rule q-learning --gamma 0.95 --epsilon 1 --exploring-starts no --steps 2000 --seed 0"
+    report = facts(f"{command} --curve-of regret --curves regret.csv")
+    assert (report["by_gain"], report["looping_runs"]) == (True, 0)
+    assert report["optimum"] == pytest.approx(0.25717, abs=1e-5)
+    assert report["mean_return"] + report["gap"] == pytest.approx(report["optimum"])
+    assert float(rows("regret.csv")[-1]["regret"]) == report["regret"] > 400
+    assert "greedy gain" in train(command).stdout
+
+
 def test_a_result_that_cannot_be_rerun_is_still_plotted():
     old = Path(__file__).parents[1] / "saved/format-1-result.npz"
     assert "wrote old.png" in train(f"--resume {old} --plot old.png").stdout

@@ -127,7 +127,7 @@ def test_another_path_to_the_same_table_is_not_believed():
 def test_under_exploring_starts_the_plot_shows_only_the_policys_progress():
     result = train(agent=gridrl.default_agent(FLOOR).replace(exploring_starts=True))
     figure = result.plot()
-    assert labels(figure) == ["greedy policy's gap to the optimum", "share of states with an optimal action", "row"]
+    assert labels(figure) == ["policy's gap to the optimum", "share of states with an optimal action", "row"]
     gaps, shares = (axes.lines[0].get_ydata() for axes in figure.axes[:2])
     assert (gaps[0] > 100, gaps[-1], shares[0] < 0.5, shares[-1]) == (True, 0, True, 1)
 
@@ -146,8 +146,7 @@ def test_a_difference_is_paired_by_run():
     first, second = train(runs=4, steps=900), train(agent=AGENT.replace(alpha=0.1), steps=900)
     expected = stats.ttest_rel(first.by_run("online")[:3], second.by_run("online")).confidence_interval(0.9)
     assert first.difference(second, "online", 0.9).interval == pytest.approx(expected)
-    with pytest.warns(RuntimeWarning, match="3 of 3 pairs"):
-        train(CLIFF, steps=1).difference(train(CLIFF, steps=2))
+    assert np.isnan(train(CLIFF, steps=1).difference(train(CLIFF, steps=2)).mean)  # every run of both loops
 
 
 def test_tables_keep_users_text_as_text():
@@ -173,7 +172,7 @@ def test_a_frame_has_a_row_for_each_run(monkeypatch):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda result: result.curve("regret"), "of must be one of"),
+        (lambda result: result.curve("remorse"), "of must be one of"),
         (lambda result: result.curve("gap", runs=0), "runs must be"),
         (lambda result: result.snapshots(), "either steps"),
         (lambda result: result.snapshots(steps=[11]), "from 0 to 10"),

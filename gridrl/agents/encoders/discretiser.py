@@ -141,8 +141,9 @@ class Binning:
         return q[tables, states]
 
     def by_bin(self, q: NDArray[np.float32]) -> NDArray[np.float32]:
-        """One table's action values, with a row for each bin in C order."""
-        return self.values_of(q[None], 0, np.indices(self.shape).reshape(len(self.shape), -1).T @ self.strides)
+        """One table's action values, or some other figures that have a row for each state, by bin in C order."""
+        states = np.indices(self.shape).reshape(len(self.shape), -1).T @ self.strides
+        return q[states] if len(q) == self.states else self.values_of(q[None], 0, states)
 
     def encoder(self) -> Bins | EvenBins:
         edges = np.full((len(self.edges), max(self.shape)), np.nan, np.float32)

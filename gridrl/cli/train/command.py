@@ -93,7 +93,7 @@ def train(
     plot: Annotated[Path | None, _option(_FILES, "FILE", "Draw what was learned (.png, .svg or .pdf).")] = None,
     curves: Annotated[Path | None, _option(_FILES, "FILE", "Write the mean learning curves (.csv).")] = None,
     curve_of: Annotated[
-        str | None, _option(_FILES, "WHAT", "For --plot and --curves: return, length, gap, optimal or error.")
+        str | None, _option(_FILES, "WHAT", "return, length, reward, regret, gap, optimal, error or memory.NAME.")
     ] = None,
     resume: Annotated[
         Path | None, _option(_FILES, "FILE", "Finish a saved result, or train it for --steps or --episodes more.")

@@ -73,8 +73,10 @@ def finish_sweep(
 ) -> None:
     with Outputs(as_json) as outputs:
         if result:
+            from gridrl.training.results.runs import RECORDED
+
             outputs.write(files.output, result.to_csv)
-            of = of if not stopped or of == "length" else "return"  # a rerun would keep Ctrl-C waiting
+            of = of if not stopped or of in RECORDED else "return"  # a rerun would keep Ctrl-C waiting
             _write_made(outputs, files.curves, lambda: list(result.rows("curves", of=of or "return")), write_rows)
             _write_made(outputs, files.plot, lambda: result.plot(of=of), _write_figure)
             outputs.write(files.sensitivity, lambda path: result.plot_sensitivity(parameter, path))

@@ -1,20 +1,17 @@
 """What the train command says about a result or a sweep: one set of facts, as JSON or as text."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from gridrl.cli.console import say
 from gridrl.envs.registry import spec_of, world_named
-from gridrl.errors import GridrlError
-from gridrl.planning.scoring import best_return
 from gridrl.sweeps.result import SweepResult
 from gridrl.training.estimate import Estimate
-from gridrl.training.results.measures import measure_of, predicted_policy
+from gridrl.training.results.figures import by_gain, optimum_of, predicts
+from gridrl.training.results.regret import why_no_regret
 from gridrl.training.results.result import EVALUATION_EPISODES, Result, scores_of
 from gridrl.worlds.catalogue import ENTRIES
-from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 
@@ -32,16 +29,20 @@ def facts_of(result: Result) -> dict[str, Any]:
         "margin": margin,
         "looping_runs": int(scores.loops.sum()),
         "exact": world.finite,
-        **dict.fromkeys(("optimum", "gap", "optimal_runs", "reason", "prediction_error")),
+        "by_gain": False,
+        "policy": result.agent.stands_for if isinstance(result.agent.stands_for, str) else "target",
+        **dict.fromkeys(("optimum", "gap", "optimal_runs", "reason", "prediction_error", "regret")),
     }
     if world.finite:
         optimal = result.optimal_runs
         facts |= {"optimal_runs": int(optimal.sum()), "reason": result.verdict(int(optimal.argmin())).reason}
-    if isinstance(world, FiniteWorld) and len(result.worlds) == 1:
-        facts |= {"optimum": best_return(world), "gap": Estimate.of(scores.gaps).mean}
-    if isinstance(world, FiniteWorld) and predicted_policy(result.agent, world) is not None:
-        with suppress(GridrlError):  # no state has a finite value
-            facts["prediction_error"] = measure_of("error")(result.setup, np.arange(result.runs), result.q).mean()
+    if world.finite and len(result.worlds) == 1:
+        facts |= {"optimum": optimum_of(world), "gap": Estimate.of(scores.gaps).mean}
+    if predicts(result.setup):
+        facts["prediction_error"] = result.estimate("error").mean
+    if by_gain(world):
+        facts |= {"by_gain": True, "looping_runs": 0}
+        facts["regret"] = None if why_no_regret(result.setup) else result.estimate("regret").mean
     return facts
 
 
@@ -64,14 +65,22 @@ def tell(facts: dict[str, Any]) -> None:
     if facts["prediction_error"] is not None:
         _line("prediction", f"RMS error {facts['prediction_error']:.3g} from the policy's exact values")
         return
-    _line("greedy return", f"{Estimate.of(facts['returns'])} ({how})")
+    greedy = facts["policy"] == "greedy"
+    how = (
+        "reward a step in the long run, " * facts["by_gain"]
+        + how
+        + f"; of the {facts['policy']}'s policy" * (not greedy)
+    )
+    _line("greedy " * greedy + ("gain" if facts["by_gain"] else "return"), f"{Estimate.of(facts['returns'])} ({how})")
     if looping := facts["looping_runs"]:
-        _line("loops", _share(looping, runs, "acting greedily may never end the episode"), False)
+        _line("loops", _share(looping, runs, "the policy may never end the episode"), False)
     if optimum is not None:
-        # The verdict ignores the time limit, as learning does, and the optimum doesn't.
+        # A verdict compares with other tables, and none of those knows the time.
         timed = facts["optimal_runs"] == runs and facts["gap"] > 0 and facts["max_episode_steps"]
         whose = ", to a policy that may know the time left" if timed else ""
         _line("optimum", f"{Estimate(optimum, np.nan)} (gap {Estimate(facts['gap'], np.nan)}{whose})")
+    if facts["regret"] is not None:
+        _line("regret", f"{Estimate(facts['regret'], np.nan)} while learning")
     if threshold is not None and (optimum is None or threshold <= optimum):  # Taxi's is out of any policy's reach
         reached = int((facts["returns"] >= threshold).sum())
         _line("threshold", f"{threshold:g}, {_share(reached, runs, 'reached')}", reached == runs)

@@ -1,6 +1,7 @@
-"""Playing greedy policies, to score them."""
+"""Playing policies, to score them."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +9,9 @@ from numpy.typing import NDArray
 from gridrl.compile import rng
 from gridrl.engine.cpu.stepper import Stepper
 from gridrl.planning.scoring import scorer_of
+from gridrl.training.results.policy import chosen, draws
 from gridrl.training.setup.encoding import Encoding
 from gridrl.worlds.batching import batch_of
-from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 Played = tuple[NDArray[np.float64], NDArray[np.bool_]]
@@ -21,11 +22,11 @@ _NEGLIGIBLE_WEIGHT = 1e-12
 _MOST_STEPS, _MOST_FINITE_STEPS = 10**5, 10**6
 
 
-def play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, episodes: int, seed: int) -> Played:
+def play(world: World, choices: NDArray[Any], encoding: Encoding | None, episodes: int, seed: int) -> Played:
     """The `(policies, episodes)` returns of the policies in `choices`, and which episodes had to be cut.
 
-    Each policy meets the same starts. Every episode has an environment to itself: counting the first to finish would
-    favour short ones. `encoding` is None for a finite world, whose states are the table's rows.
+    Each policy meets the same starts and draws. Every episode has an environment to itself: counting the first to
+    finish would favour short ones. `encoding` is None for a finite world, whose states are the table's rows.
     """
     at_once = max(1, _ENVS_AT_ONCE // episodes)
     batches = (choices[first : first + at_once] for first in range(0, len(choices), at_once))
@@ -33,7 +34,7 @@ def play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, epi
     return np.concatenate(returns).reshape(-1, episodes), np.concatenate(cut).reshape(-1, episodes)
 
 
-def _play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, episodes: int, seed: int) -> Played:
+def _play(world: Any, choices: NDArray[Any], encoding: Encoding | None, episodes: int, seed: int) -> Played:
     envs = np.arange(len(choices) * episodes)
     policy, episode = np.divmod(envs, episodes)
     stepper = Stepper(batch_of(world, len(envs), observed=False), world.max_episode_steps)
@@ -42,18 +43,18 @@ def _play(world: World, choices: NDArray[np.intp], encoding: Encoding | None, ep
     observations = stepper.observations(out.shown)
 
     unlimited = world.max_episode_steps is None
-    scorer = scorer_of(world) if unlimited and isinstance(world, FiniteWorld) else None
+    scorer = scorer_of(world) if unlimited and world.finite else None
     if scorer:
         rest, settled = scorer.values_and_recurrence(choices)
-        if world.gamma < 1 and not scorer.mdp.deterministic:  # then circling still leaves something to chance
+        if world.gamma < 1 and (draws(choices) or not scorer.mdp.deterministic):  # circling leaves something to chance
             settled &= scorer.mdp.absorbing
 
     returns, cut, playing, weight = np.zeros(len(envs)), np.zeros(len(envs), bool), envs, 1.0
+    random = np.random.default_rng([seed, rng.EVALUATION])
     for steps in itertools.count(1):
-        if encoding is None:
-            actions = choices[policy, observations]
-        else:
-            actions = encoding.levels[choices[policy, encoding.states_of(observations)]]
+        states = observations if encoding is None else encoding.states_of(observations)
+        columns = chosen(choices, policy, states, lambda: random.random(episodes)[episode])
+        actions = columns if encoding is None else encoding.levels[columns]
         stepper.step(actions.astype(stepper.action_type), out)
         returns[playing] += weight * out.rewards[playing]
         playing, weight = playing[~stepper.ended[playing]], weight * world.gamma

@@ -9,12 +9,14 @@ import math
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.checks import available_memory, fits_in_memory
 from gridrl.engine.learners import Learners
+from gridrl.engine.memory import PUBLIC
 from gridrl.engine.records import NEVER, TOTALS
 from gridrl.engine.task import Counts
 from gridrl.errors import ReplayError
@@ -23,7 +25,7 @@ from gridrl.training.results.resuming import carried_over
 from gridrl.training.setup.setup import Setup
 
 Tables = NDArray[np.float32]
-Measure = Callable[[Setup, Counts, Tables], NDArray[np.floating]]  # of the tables of some of a setup's runs
+Measure = Callable[[Setup, Learners, Counts], NDArray[Any]]  # of some of a setup's runs, as they stand
 
 _MOST_BYTES_AT_ONCE, _ENTRIES_MEASURED_AT_ONCE = 2**30, 2**22
 
@@ -49,22 +51,30 @@ class Rerun:
         setup = dataclasses.replace(whole, agent_of=whole.agent_of[runs], run_ids=whole.run_ids[runs], earlier=earlier)
         return Rerun(setup, self.steps[runs], self.fingerprints[runs])
 
-    def measure(self, measure: Measure, out: NDArray[np.floating], x: Counts, by: str) -> None:
-        """Fill `out[run, i]` from the table after `x[i]` steps or episodes, or its last if the run ended sooner."""
+    def measure(self, measure: Measure, out: NDArray[Any], x: Counts, by: str) -> None:
+        """Fill `out[run, i]` from the run after `x[i]` steps or episodes, or at its end if that came sooner."""
         at_once = max(1, _ENTRIES_MEASURED_AT_ONCE // math.prod(self.setup.table_shape))
         for block in self._blocks(count_visits=False):
             for setup, learners, due, point in self.part(block)._stops(x, by, count_visits=False):
                 for runs in np.split(due, range(at_once, len(due), at_once)):
-                    out[block][runs, point[runs]] = measure(setup, runs, learners.q(runs))
+                    out[block][runs, point[runs]] = measure(setup, learners, runs)
 
     def visits(self) -> Counts:
         shape = len(self.steps), *self.setup.table_shape
         fits_in_memory("the visits", 8 * math.prod(shape), "use fewer runs")
         visits = np.empty(shape, np.int64)
-        for block in self._blocks(count_visits=True):
-            for _, learners, _, _ in self.part(block)._stops(np.array([NEVER]), "steps", count_visits=True):
-                visits[block] = visits_in(learners)
+        for block, learners in self._ends(count_visits=True):
+            visits[block] = visits_in(learners)
         return visits
+
+    def memory(self) -> dict[str, NDArray[Any]]:
+        parts = [memory_of(learners, np.arange(len(learners))) for _, learners in self._ends(count_visits=False)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _ends(self, count_visits: bool) -> Iterator[tuple[slice, Learners]]:
+        for block in self._blocks(count_visits):
+            for _, learners, _, _ in self.part(block)._stops(np.array([NEVER]), "steps", count_visits):
+                yield block, learners
 
     def _blocks(self, count_visits: bool) -> list[slice]:
         setup = dataclasses.replace(self.setup, count_visits=count_visits)
@@ -107,6 +117,15 @@ class Rerun:
                 "training was rerun to look back at it, and did not end as it first did: your rule, explorer or "
                 "simulator has changed, its tables were edited, or another version of gridrl or a GPU trained it"
             )
+
+
+def memory_of(learners: Learners, runs: Counts) -> dict[str, NDArray[Any]]:
+    """Copies of some runs' public arrays. One that each environment has gains an axis for those."""
+    arrays = {}
+    for name, array in learners.memory.public().items():
+        by_run = learners.memory.declared[PUBLIC + name].per == "run"
+        arrays[name] = (array if by_run else array.reshape(len(learners), -1, *array.shape[1:]))[runs]
+    return arrays
 
 
 def visits_in(learners: Learners) -> Counts:

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,17 +21,18 @@ from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
 from gridrl.planning.judge import Verdict
 from gridrl.planning.routes import Route
-from gridrl.planning.scoring import Scores
+from gridrl.planning.scoring import Policies, Scorer, Scores
 from gridrl.training.curves import History
 from gridrl.training.loop import Backend, Progress, backend_for, check_device, run_budget, share_right
 from gridrl.training.results import evaluation, saving
-from gridrl.training.results.measures import predicted_policy, state_values
-from gridrl.training.results.policy import Policy, distinct, played_choices
-from gridrl.training.results.rerun import Rerun, fingerprints_of, visits_in
+from gridrl.training.results.figures import OF_THE_POLICY, by_gain, prediction_errors, predicts
+from gridrl.training.results.measures import is_own, measure_of
+from gridrl.training.results.pictures import on_the_map, panels_of
+from gridrl.training.results.policy import Policy, chances_of, distinct, policies_of
+from gridrl.training.results.rerun import Rerun, fingerprints_of, memory_of, visits_in
 from gridrl.training.results.resuming import resumed
-from gridrl.training.results.runs import Runs, panels_of
-from gridrl.training.setup.setup import Budget, Setup
-from gridrl.worlds.finite.world import FiniteWorld
+from gridrl.training.results.runs import Of, Runs
+from gridrl.training.setup.setup import Budget, Setup, grouped
 from gridrl.worlds.world import World
 
 if TYPE_CHECKING:
@@ -53,27 +54,9 @@ class Result(Runs):
         self.setup, self.learners, self.budget, self.seconds = setup, learners, budget, seconds
 
     @property
-    def world(self) -> World:
-        """The first run's; see `worlds` for a batch of several."""
-        return self.setup.world_of(0)
-
-    @property
-    def worlds(self) -> list[World]:
-        return list(self.setup.worlds)
-
-    @property
-    def agent(self) -> Agent:
-        """The first run's, with the defaults filled in."""
-        return self.setup.agents[self.setup.agent_of[0]]
-
-    @property
     def label(self) -> str:
         """The name of its method."""
         return type(self.agent).__name__
-
-    @property
-    def run_ids(self) -> Counts:
-        return self.setup.run_ids
 
     @property
     def seed(self) -> int:
@@ -87,6 +70,11 @@ class Result(Runs):
     def q(self) -> NDArray[np.float32]:
         """`(runs, states, actions)`. Illegal actions hold -inf. Double Q-learning gives its two tables' mean."""
         return self.learners.q()
+
+    @cached_property
+    def memory(self) -> dict[str, NDArray[Any]]:
+        """The arrays that the rule and the explorer keep, by name: `(runs, *shape)`, or `(runs, num_envs, *shape)`."""
+        return memory_of(self.learners, np.arange(self.runs))
 
     @property
     def steps(self) -> NDArray[np.int64]:
@@ -113,33 +101,37 @@ class Result(Runs):
         """`(runs, states, actions)`: how often each action was taken. Planning's updates are not visits."""
         return visits_in(self.learners) if len(self.learners.visits) else self._rerun.visits()
 
-    def policy(self, run: int = 0) -> Policy:
-        """A function from observation to greedy action, playable in Gymnasium's own environment.
+    def policy(self, run: int = 0, *, seed: int | None = None) -> Policy:
+        """The policy that the agent stands for, from observation to action, playable in Gymnasium's own environment.
 
         Args:
             run: whose table.
+            seed: for a policy that draws its actions; by default the result's own.
         """
-        run = self._checked(run)
-        return Policy(self.learners.q(run), self.setup.encoding(self.setup.world_of(run)))
+        q, chances = self._standing(run := self._checked(run))
+        draws = [resolve_seed(self.seed if seed is None else seed), run]
+        return Policy(q, self.setup.encoding(self.setup.world_of(run)), chances, draws)
 
     def route(self, start: Any = None, run: int = 0) -> Route:
         """Follow the table from `start`, by default the world's own, and have the planner judge the route.
+
+        An agent that stands for a policy other than the greedy one takes that policy's likeliest actions.
 
         Args:
             start: a cell or a state.
             run: whose table.
         """
-        run = self._checked(run)
-        return self.setup.judge(run).route(self.learners.q(run), start)
+        q, chances = self._standing(run := self._checked(run))
+        return self.setup.judge(run).route(q if chances is None else chances, start)
 
     def verdict(self, run: int = 0) -> Verdict:
-        """Whether one run's table is optimal, and if not, why.
+        """Whether one run's policy is optimal, and if not, why.
 
         Args:
             run: whose table.
         """
         run = self._checked(run)
-        return self.setup.judge(run).verdict(self.learners.q(run))
+        return self.setup.judge(run).verdict(*self._standing(run))
 
     @property
     def optimal_runs(self) -> NDArray[np.bool_]:
@@ -156,7 +148,7 @@ class Result(Runs):
         return self.verdict(int(self.optimal_runs.argmin())).reason
 
     def evaluate(self, episodes: int = EVALUATION_EPISODES, *, seed: int | None = None) -> NDArray[np.float64]:
-        """The `(runs, episodes)` returns of playing greedily, on starts that training's seed didn't use.
+        """The `(runs, episodes)` returns of playing `policy()`, on starts that training's seed didn't use.
 
         Episodes are played to their end or the world's time limit. A warning says how many had to be cut because
         they went on and on. In a finite world the exact value of the rest is then added, which may be -inf.
@@ -184,9 +176,9 @@ class Result(Runs):
         self._refuse_outside("play policy() in it instead")
         fits_in_memory("the returns", self.runs * episodes * 20, "play fewer episodes")
         returns, cut = np.empty((self.runs, episodes)), np.empty((self.runs, episodes), bool)
-        for world, runs in self._runs_by_world():
+        for world, runs, policies in self._policies_by_world():
             encoding = None if world.finite else self.setup.encoding(world)
-            returns[runs], cut[runs] = evaluation.play(world, self._choices(world, runs), encoding, episodes, seed)
+            returns[runs], cut[runs] = evaluation.play(world, policies, encoding, episodes, seed)
         return returns, cut
 
     def expected_return(self) -> NDArray[np.float64]:
@@ -194,18 +186,18 @@ class Result(Runs):
 
         With no time limit and no discount, a policy that may circle for ever at a cost gets -inf.
         """
-        returns = np.empty(self.runs)
-        for world, runs in self._runs_by_world():
-            policies, which = distinct(self._choices(world, runs))
-            returns[runs] = self.setup.judge(runs[0]).scorer.returns(policies)[which]
-        return returns
+        return self._scored(Scorer.returns)
+
+    def gain(self) -> NDArray[np.float64]:
+        """By run, its policy's exact reward a step in the long run, with no time limit. For finite worlds only."""
+        return self._scored(Scorer.gains)
 
     def gap(self) -> NDArray[np.float64]:
-        """By run, how far `expected_return` is below the best that any policy can expect."""
+        """By run, how far `expected_return` is below the best that any can expect; or if that is infinite, `gain`."""
         return self.scores().gaps
 
     def loops(self) -> NDArray[np.bool_]:
-        """By run, whether acting greedily may lead to where it never ends the episode. For finite worlds only."""
+        """By run, whether its policy may lead to where it never ends the episode. For finite worlds only."""
         return self.scores().loops
 
     def scores(self) -> Scores:
@@ -214,22 +206,27 @@ class Result(Runs):
 
     @cached_property
     def _exact_scores(self) -> Scores:
-        scores = Scores(np.empty(self.runs), np.empty(self.runs), np.empty(self.runs, bool))
-        for world, runs in self._runs_by_world():
-            policies, which = distinct(self._choices(world, runs))
-            for whole, part in zip(scores, self.setup.judge(runs[0]).scorer.score(policies), strict=True):
-                whole[runs] = part[which]
-        return scores
+        returns, gaps, loops = self._scored(lambda scorer, policies: np.transpose(scorer.score(policies))).T
+        return Scores(returns, gaps, loops > 0)
+
+    def _scored(self, score: Callable[[Scorer, Policies], NDArray[Any]]) -> NDArray[np.float64]:
+        """By run. A policy that several share is scored once."""
+        parts, order = [], []
+        for _, runs, every in self._policies_by_world():
+            scorer, (policies, which) = self.setup.judge(runs[0]).scorer, distinct(every)
+            parts.append(score(scorer, policies)[which])
+            order.append(runs)
+        return np.concatenate(parts)[np.concatenate(order).argsort()]
 
     def plot(
-        self, path: FilePath | None = None, *, run: int = 0, of: str | None = None, by: str | None = None
+        self, path: FilePath | None = None, *, run: int = 0, of: Of | None = None, by: str | None = None
     ) -> "Figure":
         """How learning went, and where the world has a map, one run's values and policy.
 
         Args:
             path: a file to write the figure to.
             run: whose table to draw.
-            of, by: as for `curve`. By default a finite world shows the greedy policy's progress, or a prediction's
+            of, by: as for `curve`. By default a finite world shows the policy's progress, or a prediction's
                 error. Any other, or training that can't be rerun, shows the return.
         """
         from gridrl.view.charts import plots
@@ -237,10 +234,9 @@ class Result(Runs):
         run = self._checked(run)
         if path is not None:
             plots.check_path(path)
-        world, q = self.setup.world_of(run), self.learners.q(run)
-        if isinstance(world, FiniteWorld) and (policy := predicted_policy(self.agent, world)) is not None:
-            q = np.broadcast_to(state_values(q, policy)[:, None], q.shape)  # the policy's values, and no arrows
-        return plots.training([curve for [curve] in panels_of([self], of, by)], world, q, self.setup.binning, path)
+        world, lines = self.setup.world_of(run), [curve for [curve] in panels_of([self], of, by)]
+        table, name = on_the_map(self.agent, world, *self._standing(run))
+        return plots.training(lines, world, table, self.setup.binning, path, name=name)
 
     def resume(
         self,
@@ -315,22 +311,27 @@ class Result(Runs):
     def _scores(self) -> Scores:
         return scores_of(self, EVALUATION_EPISODES)
 
-    def _final(self, measure: str) -> NDArray[Any]:
-        if measure in ("greedy", "gap", "loops"):
-            return getattr(self._scores, {"greedy": "returns", "gap": "gaps"}.get(measure, measure)).copy()
-        return self._history.online if measure == "online" else getattr(self, measure)
+    def _final(self, measure: Of) -> NDArray[Any]:
+        if measure in OF_THE_POLICY:
+            return self._scores[OF_THE_POLICY.index(measure)].copy()
+        if measure == "error" and predicts(self.setup):
+            return prediction_errors(self.setup, self.learners)
+        if measure == "error" or is_own(measure):
+            return measure_of(measure)(self.setup, self.learners, np.arange(self.runs))
+        return getattr(self, str(measure))
 
     def _checked(self, run: Any) -> int:
         return whole_number("run", run, 0, self.runs - 1)
 
-    def _runs_by_world(self) -> Iterator[tuple[World, NDArray[np.intp]]]:
-        for number in np.unique(self.learners.world_of):
-            yield self.setup.worlds[number], np.flatnonzero(self.learners.world_of == number)
+    def _standing(self, run: int) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
+        """One run's table, and unless it stands for the greedy policy, the probabilities that it stands for."""
+        chances = chances_of(self.setup, self.learners, np.array([run]))
+        return self.learners.q(run), None if chances is None else chances[0]
 
-    def _choices(self, world: World, runs: NDArray[np.intp]) -> NDArray[np.intp]:
-        return played_choices(
-            world, self.learners.q(runs if len(runs) < self.runs else slice(None)), self.setup.binning
-        )
+    def _policies_by_world(self) -> Iterator[tuple[World, Counts, Any]]:
+        for runs in grouped(self.run_ids % len(self.setup.worlds)):
+            whole = self.learners.q() if len(runs) == self.runs else None  # which is no copy
+            yield self.setup.world_of(runs[0]), runs, policies_of(self.setup, self.learners, runs, whole)
 
     def _refuse_outside(self, advice: str) -> None:
         if self.world.is_external:
@@ -338,8 +339,12 @@ class Result(Runs):
 
 
 def scores_of(result: Result, episodes: int) -> Scores:
-    """Exact in a finite world. Elsewhere `episodes` are played, there is no gap, and a run loops if one is cut."""
+    """Exact in a finite world, with gains in place of returns if the best of those is infinite.
+
+    Elsewhere `episodes` are played, there is no gap, and a run loops if one is cut.
+    """
     if result.world.finite:
-        return result.scores()
+        scores = result.scores()
+        return scores._replace(returns=result.gain()) if by_gain(result.world) else scores
     returns, cut = result.play(episodes)
     return Scores(returns.mean(axis=1), np.full(result.runs, np.nan), cut.sum(axis=1) > 0)

@@ -16,10 +16,15 @@ from gridrl.view.charts.value_map import Floats
 _AXIS_NAMES = {
     "return": "undiscounted return\nper episode",
     "length": "length per episode",
-    "gap": "greedy policy's gap\nto the optimum",
+    "reward": "reward per step",
+    "regret": "regret so far",
+    "gap": "policy's gap\nto the optimum",
     "optimal": "share of states with\nan optimal action",
     "error": "RMS error of the values",
 }
+_WHY_LEFT_OUT = {"gap": "that loop", "reward": "that had stopped"} | dict.fromkeys(
+    ("return", "length"), "that ended none"
+)
 _LONGEST_TITLE_BESIDE = 20  # a longer one moves up a line, to clear the note on the runs
 _OPENING = 0.06  # of a curve
 
@@ -55,7 +60,7 @@ def draw_panels(
         dress(axes, "" if number else title, lines[0].by * last, "")
         if max(runs) > 1 and not number and len(title) > _LONGEST_TITLE_BESIDE * (2 if legend else 1):
             axes.set_title(plain(title) + "\n", loc="left", fontsize=11, fontweight="bold", color=INK)
-        axes.set_ylabel(_AXIS_NAMES.get(lines[0].of, lines[0].of))
+        axes.set_ylabel(_AXIS_NAMES.get(lines[0].of) or plain(lines[0].of), parse_math=False)
         axes.tick_params(labelbottom=last)
         note = f"mean of {'up to ' * (len(runs) > 1)}{max(runs):,} runs, {confidence * 100:g}% interval"
         if max(runs) > 1 and note != said:
@@ -70,7 +75,7 @@ def _draw_curves(axes: Axes, lines: Sequence[Curve], confidence: float) -> list[
         style, endless = line_style(number), np.isinf(curve.values).any()
         share = (~np.isfinite(curve.values)).mean(axis=0)
         if endless or (share % 1).any():  # one such run would hide all the others, so the mean is of the rest
-            why = "with no episode ended" if curve.of in ("return", "length") else "that loop"
+            why = _WHY_LEFT_OUT.get(curve.of, "with no finite value")
             shares = shares or _axes_for_shares(axes, why)
             shares.fill_between(curve.x, share, color=style["color"], alpha=0.15 / len(lines), linewidth=0)
             shares.plot(curve.x, share, color=style["color"], linestyle=":", linewidth=1)
@@ -88,7 +93,7 @@ def _draw_curves(axes: Axes, lines: Sequence[Curve], confidence: float) -> list[
         axes.set_ylim(0, 1.04)
     elif lines[0].of in ("gap", "error"):
         _rise_from_zero(axes, np.concatenate(means))
-    else:
+    elif lines[0].of in ("return", "length"):
         _look_past_opening(axes, means, lines[0].of)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))

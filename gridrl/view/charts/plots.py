@@ -129,20 +129,26 @@ def sensitivity(
 
 
 def values(
-    world: World, q: NDArray[Any], binning: Binning | None = None, path: FilePath | None = None, *, title: str = ""
+    world: World,
+    q: NDArray[Any],
+    binning: Binning | None = None,
+    path: FilePath | None = None,
+    *,
+    title: str = "",
+    name: str = "value",
 ) -> Figure:
-    """A heat map of one table's values, with arrows for its greedy policy."""
+    """A heat map of each state's highest entry in a table, with arrows for those actions. `name` says what they are."""
     check_has_map(world, binning)
     laid_out = value_map(world, q, binning)
     if laid_out.ticks:
         figure = new_figure((11.0, _SIZE[1]), path)
         left, right = figure.subplots(1, 2)
         draw_pair_policy(left, laid_out, title or world.name)
-        draw_pair_values(right, laid_out, "")
+        draw_pair_values(right, laid_out, "", name)
         return written(figure, path)
     width, height = _map_size(laid_out, 7.0, 5.5)
     figure = new_figure((max(width + 1.6, 5), height + 1.0), path)
-    _draw_values(figure.add_subplot(), laid_out, title or world.name, width)
+    _draw_values(figure.add_subplot(), laid_out, title or world.name, width, name)
     return written(figure, path)
 
 
@@ -154,9 +160,15 @@ def values_by_state(world: FiniteWorld, q: NDArray[Any], path: FilePath | None =
 
 
 def training(
-    lines: Sequence[Curve], world: World, q: NDArray[Any], binning: Binning | None = None, path: FilePath | None = None
+    lines: Sequence[Curve],
+    world: World,
+    q: NDArray[Any],
+    binning: Binning | None = None,
+    path: FilePath | None = None,
+    *,
+    name: str = "value",
 ) -> Figure:
-    """A panel for each curve, and where the world has a map, the table's values and policy."""
+    """A panel for each curve, and where the world has a map, the table as `values` draws it."""
     title, tall = " on ".join(filter(None, (lines[0].label, world.name))), _height(len(lines))
     laid_out = value_map(world, q, binning) if has_map(world, binning) else None
     if laid_out is None:
@@ -172,12 +184,13 @@ def training(
             places = figure.add_gridspec(1, 2, width_ratios=[4.8, max(width, 2)])
     draw_panels(figure, places[0], [[line] for line in lines], title, 0.95, legend=False)
     if laid_out is not None and laid_out.ticks:
-        acts = (laid_out.actions >= 0).any()
-        draw, name = (draw_pair_policy, "Policy") if acts else (draw_pair_values, "Values")
-        draw(figure.add_subplot(places[1]), laid_out, name)
+        acts = (laid_out.actions >= 0).any() or name != "value"
+        draw, heading = (draw_pair_policy, "Policy") if acts else (draw_pair_values, "Values")
+        draw(figure.add_subplot(places[1]), laid_out, heading)
     elif laid_out is not None:
         acts = (laid_out.actions >= 0).any()
-        _draw_values(figure.add_subplot(places[1]), laid_out, "Values" + " and greedy policy" * bool(acts), width)
+        heading = "Values" + " and greedy policy" * bool(acts) if name == "value" else "Policy"
+        _draw_values(figure.add_subplot(places[1]), laid_out, heading, width, name)
     return written(figure, path)
 
 
@@ -185,7 +198,7 @@ def _height(panels: int) -> float:
     return max(_SIZE[1], 0.8 + 1.9 * panels)
 
 
-def _draw_values(axes: Axes, laid_out: ValueMap, title: str, inches: float) -> None:
+def _draw_values(axes: Axes, laid_out: ValueMap, title: str, inches: float, label: str) -> None:
     """`inches` is about how wide the map will be."""
     x, y, is_plan = laid_out.x, laid_out.y, laid_out.axis_names is None
     known = laid_out.values[np.isfinite(laid_out.values)]
@@ -202,7 +215,7 @@ def _draw_values(axes: Axes, laid_out: ValueMap, title: str, inches: float) -> N
             axes.set_aspect("auto")  # a corridor with square cells would be a hairline
     else:
         heat = axes.pcolormesh(x, y, laid_out.values, cmap="viridis", rasterized=True, **limits)
-    bar = axes.figure.colorbar(heat, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label="value")
+    bar = axes.figure.colorbar(heat, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label=label)
     bar.outline.set_visible(False)
     _draw_policy(axes, laid_out, heat.norm)
     for name, marked in laid_out.marks.items():

@@ -27,8 +27,8 @@ def draw_pair_policy(axes: Axes, laid_out: ValueMap, title: str) -> None:
             axes.text(column, row, actions[row, column], ha="center", va="center", fontsize=7, color=colour)
 
 
-def draw_pair_values(axes: Axes, laid_out: ValueMap, title: str) -> None:
-    _add_bar(axes, _draw_pairs(axes, laid_out, laid_out.values, title, cmap="viridis"), "value")
+def draw_pair_values(axes: Axes, laid_out: ValueMap, title: str, label: str = "value") -> None:
+    _add_bar(axes, _draw_pairs(axes, laid_out, laid_out.values, title, cmap="viridis"), label)
 
 
 def draw_by_state(axes: Axes, world: FiniteWorld, values: Floats, actions: NDArray[np.intp], title: str) -> None:

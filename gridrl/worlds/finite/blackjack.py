@@ -47,7 +47,7 @@ class Blackjack(FiniteWorld):
     """
 
     gymnasium_id = "Blackjack-v1"
-    render_modes = ("human", "rgb_array")
+    render_modes: Any = ("human", "rgb_array")
     has_map = True
 
     def __init__(self, natural: bool = False, sab: bool = True) -> None:
@@ -70,9 +70,10 @@ class Blackjack(FiniteWorld):
         return PortPainter(gym.make(self.gymnasium_id).unwrapped, _pose)
 
     def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
-        values, actions = (each[: len(_SEEN)].reshape(_SHAPE)[4:22, 1:, 0] for each in (values, actions))
+        hard = np.arange(len(_SEEN)).reshape(_SHAPE)[4:22, 1:, 0]
+        x, y = np.arange(0.5, 11), np.arange(3.5, 22)
         names = "dealer's card", "player's sum, with no ace as 11"
-        return ValueMap(values, actions, None, actions < -1, np.arange(0.5, 11), np.arange(3.5, 22), axis_names=names)
+        return ValueMap(values[hard], actions[hard], None, hard < 0, x, y, axis_names=names)
 
 
 def _pose(original: Any, state: Any, last_action: float | None) -> None:
