@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import gridrl
 from gridrl.cli import app
 from gridrl.cli.console import _plain as as_json
+from gridrl.cli.train import command as train_command
 from gridrl.cli.train.agent import AgentReader
 from gridrl.training.results.result import Result
 
@@ -50,7 +51,7 @@ def ctrl_c_when(condition):
         yield progress
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gridrl.cli.train.command.progress_bar", bar)
+        patch.setattr(train_command, "progress_bar", bar)
         yield
 
 
