@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gridrl.compile.columns import in_place
 
 
-def word_at(array: NDArray[np.uint8], position: int) -> np.uint64:
+def word_at(array: NDArray[np.uint8 | np.bool_], position: int) -> np.uint64:
     return np.uint64(int.from_bytes(array[position : position + 8].tobytes(), "little"))
 
 

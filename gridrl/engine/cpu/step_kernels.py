@@ -10,6 +10,7 @@ from gridrl.compile.draws import Random, random_at
 from gridrl.compile.jit import compiled, index, inlined, kernel
 from gridrl.compile.rng import OUTCOME
 from gridrl.compile.tuning import tune_vectors
+from gridrl.compile.words import word_at
 from gridrl.engine.stepping import (
     NEXT_STEP,
     RESET,
@@ -103,9 +104,9 @@ def advance(
 @inlined
 def _list_ended(ended: NDArray[np.bool_], start: int, stop: int, listed: NDArray[np.int32]) -> int:
     """With no branch for each environment, which the processor would often guess wrong."""
-    count, words = 0, ended.view(np.uint64)
+    count = 0
     for group in range(start // GROUP, (stop + GROUP - 1) // GROUP):
-        if words[index(2 * group)] | words[index(2 * group + 1)]:
+        if word_at(ended, GROUP * group) | word_at(ended, GROUP * group + 8):
             for env in range(max(GROUP * group, start), min(GROUP * (group + 1), stop)):
                 listed[index(count)] = env - start
                 count += int(ended[index(env)])
