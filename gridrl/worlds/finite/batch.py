@@ -61,7 +61,7 @@ class FiniteBatch(Batch):
         parts: Any = self.worlds.stacked() if isinstance(self.worlds, Variations) else enumerate(self.worlds)
         for number, world in parts:
             if pool and isinstance(world, Stack):  # of grids like the first
-                pool.add(number, world.model, None)
+                pool.add(number, world.model, None, world.alike)
                 if views:
                     for each, (layout, goals) in enumerate(world.floors, number):
                         views.add(each, layout.walls, goals)

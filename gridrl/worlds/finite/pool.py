@@ -80,14 +80,17 @@ class PoolBuilder:
         self._firsts = np.zeros(count + 1, np.int64)
         self._uneven: dict[int, NDArray[np.float64]] = {}
 
-    def add(self, number: int, model: Model, reported: NDArray[np.float64] | None) -> None:
-        """The model of world `number`, or of several from that one on, end to end."""
-        for first in range(0, model.states, _STATES_AT_ONCE):
-            rows = _kinds_as_bytes(model, reported, slice(first, first + _STATES_AT_ONCE))
-            kinds = np.fromiter(map(self._numbers.__getitem__, rows), np.int32, len(rows))
-            if len(self._numbers) > 2**16:
-                self._kinds = self._kinds.astype(np.int32, copy=False)
-            self._kinds.ravel()[number * self._states + first :][: len(kinds)] = kinds
+    def add(self, number: int, model: Model, reported: NDArray[np.float64] | None, alike: Any = None) -> None:
+        """The model of world `number`, or of several from that one on, end to end. `alike` is as in a `Stack`."""
+        every, kinds = np.arange(model.states, dtype=np.int32), np.empty(model.states, np.int32)
+        distinct = every if alike is None else every[alike == every]
+        for first in range(0, len(distinct), _STATES_AT_ONCE):
+            states = distinct[first : first + _STATES_AT_ONCE]
+            rows = _kinds_as_bytes(model, reported, states)
+            kinds[states] = np.fromiter(map(self._numbers.__getitem__, rows), np.int32, len(rows))
+        if len(self._numbers) > 2**16:
+            self._kinds = self._kinds.astype(np.int32, copy=False)
+        self._kinds.ravel()[number * self._states :][: len(kinds)] = kinds if alike is None else kinds[alike]
         by_world = model.start.reshape(-1, self._states)
         ends = len(self._starts) + np.count_nonzero(by_world, axis=1).cumsum()
         self._firsts[number + 1 :][: len(ends)] = ends
@@ -119,12 +122,12 @@ class PoolBuilder:
         return np.concatenate([each / each[-1] for each in sums])
 
 
-def _kinds_as_bytes(model: Model, reported: NDArray[np.float64] | None, states: slice) -> list[bytes]:
+def _kinds_as_bytes(model: Model, reported: NDArray[np.float64] | None, states: NDArray[np.int32]) -> list[bytes]:
     successor = model.successor[states]
     rows = np.zeros((len(successor), successor.shape[2], model.actions), _OUTCOME)
     outcomes = rows.swapaxes(1, 2)
     outcomes["probability"], outcomes["reward"] = model.probability[states], model.reward[states]
-    outcomes["distance"] = successor - np.arange(states.start, states.start + len(rows), dtype=np.int32)[:, None, None]
+    outcomes["distance"] = successor - states[:, None, None]
     outcomes["terminal"] = model.terminal[states]
     if model.reward_deviation is not None:
         outcomes["noise"] = model.reward_deviation[states]

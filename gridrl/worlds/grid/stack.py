@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gridrl.compile.jit import i64, kernel
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, successors
 from gridrl.maps.reach import distances_to
@@ -18,6 +20,7 @@ STACKABLE = (Warehouse, DeliveryTruck)  # and no subclass, whose rewards could r
 
 class Stack(NamedTuple):
     model: Model  # the worlds' states end to end
+    alike: NDArray[np.int32]  # by state, the first one whose outcomes are the same, relative to itself
     floors: list[tuple[Layout, list[Cell]]]  # each world's layout and goals
 
 
@@ -49,7 +52,46 @@ def stack_of(first: Warehouse | DeliveryTruck, entries: Sequence[Mapping[str, An
     world = copy.copy(first)
     world.moves = Moves(tall, np.concatenate(successor), np.concatenate(collides), first.moves.costs)
     world.is_goal = is_goal.ravel()
-    starts &= np.isfinite(distances_to(world.moves, np.flatnonzero(is_goal))).reshape(starts.shape) & ~is_goal
+    starts &= _can_reach(world.moves, is_goal) & ~is_goal
     if not starts.any(axis=(1, 2)).all():
         return None
-    return Stack(world.model_from(starts.ravel()), floors)
+    model = world.model_from(starts.ravel())
+    alike, slots = np.empty(model.states, np.int32), np.full(2 << model.states.bit_length(), -1, np.int32)
+    rows = (each.reshape(model.states, -1) for each in (model.successor, model.reward.view(np.int64), model.terminal))
+    _find_alike(*rows, slots, alike)
+    return Stack(model, alike, floors)
+
+
+def _can_reach(moves: Moves, is_goal: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """By floor, row and column."""
+    if not moves.reversible:
+        return np.isfinite(distances_to(moves, np.flatnonzero(is_goal))).reshape(is_goal.shape)
+    from scipy import ndimage
+
+    # A diagonal move cuts no corner, so it joins nothing that straight ones don't.
+    within_a_floor = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
+    regions, count = ndimage.label(moves.free.reshape(is_goal.shape), within_a_floor)
+    return np.bincount(regions[is_goal], minlength=count + 1).astype(bool)[regions]
+
+
+@kernel
+def _find_alike(successor: NDArray[Any], reward: NDArray[Any], terminal: NDArray[Any], slots: Any, alike: Any) -> None:
+    """Rows are alike if their rewards' bits, their ends and how far they lead are the same. `slots` is a hash table."""
+    for state in range(len(alike)):
+        mixed = 0
+        for outcome in range(successor.shape[1]):
+            mixed ^= (
+                reward[state, outcome] >> 20 ^ 2 * (i64(successor[state, outcome]) - state) ^ terminal[state, outcome]
+            )
+            mixed = (mixed & 0xFFFFFFFF ^ mixed >> 32 & 0xFFFFFFFF) * 0x2C1B3C6D
+        slot, same = mixed >> 24, False
+        while not same:
+            slot = slot + 1 & len(slots) - 1
+            if slots[slot] < 0:
+                slots[slot] = state
+            other, same = slots[slot], True
+            for outcome in range(successor.shape[1]):
+                same &= successor[state, outcome] - state == successor[other, outcome] - other
+                same &= reward[state, outcome] == reward[other, outcome]
+                same &= terminal[state, outcome] == terminal[other, outcome]
+        alike[state] = other
