@@ -21,6 +21,7 @@ Table = NDArray[np.floating]
 
 _TOO_FINE = "float64 can't tell the best actions apart, as its rounding error there could hide a reward"
 _UNPROVEN = "but there are too many to rule one out; gap() is the most that one could add"
+_TOO_FAR = "even the shortest route is too long"
 _NEARLY = 0.99
 
 
@@ -133,7 +134,8 @@ class Judge:
             whole = self._walk(first, policy)
         drive, taken = routes.within(whole, world.max_episode_steps), self._taken(whole)
         if planner and self._by_distance:
-            return planner.judge(drive, lambda: self._cause(q, (taken & ~self.right).any(axis=1), self.right))
+            astray = (taken & ~self.right).any(axis=1)
+            return planner.judge(drive, lambda: self._cause(q, astray, self.right) if astray.any() else _TOO_FAR)
 
         judged: Any = taken.any(axis=1)
         scorer, shortfall = self.scorer, 0.0

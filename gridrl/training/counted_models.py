@@ -50,7 +50,12 @@ class Replanning:
         self._backend.__exit__(*exception)
 
     def advance(self, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None:
-        self._backend.advance(steps, episodes, report)
+        try:
+            self._backend.advance(steps, episodes, report)
+        finally:  # so that after Ctrl-C the tables hold what was learned
+            self._replan()
+
+    def _replan(self) -> None:
         setup, learners, memory = self._setup, self._learners, self._learners.memory.arrays
         for run in np.flatnonzero(learners.runs["steps"] != self._planned_at).tolist():
             world, gamma = setup.world_of(run), setup.agents[setup.agent_of[run]].gamma

@@ -45,6 +45,11 @@ def test_a_route_arrives_only_within_the_limit(limit, outcome, slip):
     assert route.reached or f"the time limit cuts it off at (0, {limit})" in route.reason
 
 
+def test_a_start_that_is_too_far_is_not_blamed_on_the_table():
+    corridor = gridrl.Warehouse(gridrl.parse_map("." * 21 + "G"), start=(0, 15), max_episode_steps=10)
+    assert gridrl.solve(corridor).route((0, 0)).reason.endswith("(0, 10): even the shortest route is too long")
+
+
 def test_a_table_is_not_called_optimal_while_a_better_one_may_exist(monkeypatch):
     best = Judge(gridrl.FrozenLake(), 1.0).scorer
     q = table_of(best.mdp.action[best.time_limit.rival.policy], 4)

@@ -112,6 +112,16 @@ def test_where_it_stops_changes_nothing():
     assert whole.curve("gap").values[:, -1].tolist() == whole.gap().tolist()
 
 
+def test_ctrl_c_keeps_the_table_of_what_was_counted():
+    def interrupt(share, updates):
+        if updates:
+            raise KeyboardInterrupt
+
+    with pytest.raises(gridrl.Interrupted) as stopped:
+        gridrl.train(worlds.take_or_wait(), steps=10**10, seed=0, progress=interrupt)
+    assert stopped.value.result.q[0, 0, 0] == 90
+
+
 def test_a_list_of_worlds_gets_a_method_that_is_right_in_all():
     plain = table_of([[[(1, (state + 1) % 4, -1, state == 3)]] * 2 for state in range(4)], 0)
     assert type(gridrl.default_agent(plain)) is gridrl.QLearning
