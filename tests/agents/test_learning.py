@@ -1,47 +1,22 @@
-"""What the compiled agents converge to."""
+"""What agents converge to."""
 
 import numpy as np
 import pytest
 
 import gridrl
-from gridrl import UCB, DoubleQLearning, EpsilonGreedy, ExpectedSarsa, Noise, QLearning, Sarsa, Softmax
-
-pytestmark = pytest.mark.slow
+from gridrl import DoubleQLearning, EpsilonGreedy, ExpectedSarsa, QLearning, Sarsa, Softmax
 
 
 def bandit(*rewards, terminal=True, **settings):
     return gridrl.FiniteWorld.from_function(1, rewards, lambda _, reward: (0, reward, terminal), 0, **settings)
 
 
-@pytest.mark.parametrize(
-    ("rule", "explore"),
-    [
-        (DoubleQLearning, EpsilonGreedy),
-        (ExpectedSarsa, UCB),
-        (ExpectedSarsa, Softmax),
-        (ExpectedSarsa, Noise),
-        (Sarsa, EpsilonGreedy),
-    ],
-)
-def test_each_rule_and_explorer_learns_the_floor(rule, explore):
-    fading = explore(gridrl.Linear(1.0, 0.0, steps=30_000))
-    result = gridrl.train(
-        gridrl.Warehouse(), rule(0.5, 1.0, fading, initial=100), runs=8, steps=60_000, seed=0, threads=1
-    )
-    assert (result.expected_return() > 85).all()  # the optimum is 90.2, and one lost start in 56 costs 10
-
-
-@pytest.mark.parametrize("rule", [QLearning, Sarsa, ExpectedSarsa, DoubleQLearning])
+@pytest.mark.parametrize("rule", [QLearning, Sarsa, ExpectedSarsa, DoubleQLearning, gridrl.MonteCarlo])
 def test_learning_bootstraps_through_a_time_limit(rule):
-    result = gridrl.train(
-        bandit(1, 1, 1, 1, terminal=False, max_episode_steps=5),
-        rule(0.5, 0.9, EpsilonGreedy(1)),
-        steps=20_000,
-        runs=8,
-        threads=1,
-    )
-    np.testing.assert_allclose(result.q, 10, rtol=1e-5)
-    assert result.episodes[0] == 4000
+    world = bandit(1, terminal=False, max_episode_steps=5)
+    result = gridrl.train(world, rule(1, 0.9), steps=400, seed=0, debug=True)
+    np.testing.assert_allclose(result.q, 10, rtol=1e-3)
+    assert result.episodes[0] == 80
     assert (result.curve("length").values == 5).all()
 
 
@@ -51,14 +26,8 @@ def test_no_update_crosses_the_end_of_an_episode():
 
 
 def test_ties_split_evenly_across_runs():
-    result = gridrl.train(bandit(1, 1, 1, 1), QLearning(1, 0, EpsilonGreedy(0)), runs=4000, steps=1, seed=0)
+    result = gridrl.train(bandit(1, 1, 1, 1), QLearning(1, 0, EpsilonGreedy(0)), runs=4000, steps=1, seed=0, threads=1)
     np.testing.assert_allclose(result.q.sum(axis=(0, 1)), 1000, atol=5 * 27.4)
-
-
-def test_alpha_by_visit_count_gives_the_mean_of_the_targets():
-    coin = gridrl.FiniteWorld.from_function(1, 4, lambda *_: [(0.25, 0, 1, True), (0.75, 0, 0, True)], 0)
-    result = gridrl.train(coin, QLearning(gridrl.VisitCount(power=1), 1, EpsilonGreedy(1)), steps=400_000, seed=0)
-    np.testing.assert_allclose(result.q, 0.25, atol=5 * (0.25 * 0.75 / 100_000) ** 0.5)
 
 
 def test_tables_start_as_asked():

@@ -25,14 +25,14 @@ class Treadmill(gym.Env):
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_each_autoreset_mode_bootstraps_from_the_real_last_state(mode):
     envs = SyncVectorEnv([lambda: gym.wrappers.TimeLimit(Treadmill(), 1)] * 3, autoreset_mode=mode)
-    result = gridrl.train(envs, QLearning(1, 0.5, EpsilonGreedy(1), initial=8), steps=100, seed=0)
+    result = gridrl.train(envs, QLearning(1, 0.5, EpsilonGreedy(1), initial=8), steps=100, seed=0, debug=True)
     assert result.q.tolist() == [[[5, 5], [8, 8]]]
     assert (result.updates, result.episodes[0]) == (100, 100)
 
 
 def test_it_solves_gymnasiums_cliff_and_saves(tmp_path):
     env = gym.make("CliffWalking-v1")
-    result = gridrl.train(env, QLearning(1, 1), runs=2, episodes=100, seed=0)
+    result = gridrl.train(env, QLearning(1, 1), runs=2, episodes=60, seed=0)
     assert not np.array_equal(*result.q)
     result.save(tmp_path / "cliff.npz")
     act, (state, _) = gridrl.load(tmp_path / "cliff.npz").policy(1), env.reset()
@@ -41,11 +41,10 @@ def test_it_solves_gymnasiums_cliff_and_saves(tmp_path):
     assert terminated
 
 
-@pytest.mark.slow
 def test_boxed_observations_and_actions_are_binned_and_a_seed_repeats():
     def learn():
         return gridrl.train(
-            gym.make_vec("Pendulum-v1", 2), steps=400, seed=0, discretiser=gridrl.Discretiser(4, actions=3)
+            gym.make_vec("Pendulum-v1", 2), steps=60, seed=0, discretiser=gridrl.Discretiser(4, actions=3), debug=True
         )
 
     first, env = learn(), gym.make("Pendulum-v1")
@@ -54,15 +53,19 @@ def test_boxed_observations_and_actions_are_binned_and_a_seed_repeats():
     np.testing.assert_array_equal(first.q, learn().q)
 
 
-@pytest.mark.slow
 def test_tuples_of_discrete_observations():
-    act = gridrl.train(gym.make_vec("Blackjack-v1", 8), steps=16_000, seed=0).policy()
-    assert [act((20, 10, 0)), act((21, 10, 1))] == [0, 0]  # stick
+    agent = QLearning(1, 0, gridrl.LeastTried())
+    space = gym.spaces.Tuple([gym.spaces.Discrete(3), gym.spaces.Discrete(2, start=5)])
+    env = gym.wrappers.TransformObservation(Treadmill(), lambda state: (1, state), space)
+    result = gridrl.train(env, agent, steps=2, debug=True)
+    assert result.q[0, :, 0].tolist() == [0, 0, 1, 1, 0, 0]
+    assert result.policy()((1, 6)) == -1
 
 
-@pytest.mark.slow
 def test_action_masks_rule_out_actions():
-    result = gridrl.train(gym.make("gridrl/Rooms-v0"), QLearning(1, 0.8, EpsilonGreedy(1)), steps=2000, seed=0)
+    result = gridrl.train(
+        gym.make("gridrl/Rooms-v0"), QLearning(1, 0.8, EpsilonGreedy(1)), steps=400, seed=0, debug=True
+    )
     np.testing.assert_allclose(result.q[0, :5], gridrl.solve(gridrl.Rooms()).q[:5], rtol=1e-6)
 
 
@@ -71,8 +74,8 @@ def test_action_masks_rule_out_actions():
     [
         (lambda: gridrl.train(gym.make("CartPole-v1")), "unbounded"),
         (lambda: gridrl.train(Treadmill(), num_envs=4), "make a vector environment"),
-        (lambda: gridrl.train(Treadmill(), steps=1).resume(steps=1), "not a gridrl world"),
-        (lambda: gridrl.train(gym.wrappers.TransformReward(Treadmill(), lambda _: np.nan), steps=1), "NaN"),
+        (lambda: gridrl.train(Treadmill(), steps=1, debug=True).resume(steps=1), "not a gridrl world"),
+        (lambda: gridrl.train(gym.wrappers.TransformReward(Treadmill(), lambda _: np.nan), steps=1, debug=True), "NaN"),
     ],
 )
 def test_bad_input_is_named(call, message):
@@ -81,7 +84,7 @@ def test_bad_input_is_named(call, message):
 
 
 class Maze(gym.Env):
-    """15 x 15 cells, numbered from -7, with a wall to go round. The shortest route has 42 moves."""
+    """15 x 15 cells, numbered from -7, of which only the first column and the last row are open: 28 moves."""
 
     action_space = gym.spaces.Discrete(4)
 
@@ -96,8 +99,8 @@ class Maze(gym.Env):
 
     def step(self, action):
         ahead = (self.cell + np.array([(-1, 0), (0, 1), (1, 0), (0, -1)][action])).clip(-7, 7)
-        self.cell = self.cell if ahead[1] == 0 and ahead[0] < 7 else ahead
-        return self.seen(), -1.0, self.cell.tolist() == [-7, 7], False, self.info
+        self.cell = ahead if ahead[1] == -7 or ahead[0] == 7 else self.cell
+        return self.seen(), -1.0, self.cell.tolist() == [7, 7], False, self.info
 
     def seen(self):
         return {"row": self.cell[0], "column": self.cell[1]} if self.as_dict else self.cell
@@ -106,10 +109,10 @@ class Maze(gym.Env):
 @pytest.mark.parametrize("as_dict", [False, True])
 def test_whole_numbers_are_cells_and_are_never_merged(as_dict):
     env = Maze(as_dict)
-    result = gridrl.train(env, QLearning(1, 1, EpsilonGreedy(0)), steps=32_000, seed=0)
-    assert (result.q.shape, result.q[0, 0].max()) == ((1, 225, 4), -42)
+    result = gridrl.train(env, QLearning(1, 1, EpsilonGreedy(0)), steps=3000, seed=0)
+    assert (result.q.shape, result.q[0, 0].max()) == ((1, 225, 4), -28)
     act, (seen, _) = result.policy(), env.reset()
-    for _ in range(42):
+    for _ in range(28):
         seen, _, terminated, _, _ = env.step(act(seen))
     assert terminated
 

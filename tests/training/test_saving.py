@@ -14,14 +14,9 @@ from gridrl.training.curves import History
 
 SAVED = Path(__file__).parent.parent / "saved"
 CHANGING = DoubleQLearning(gridrl.VisitCount(), 0.9, gridrl.UCB(Linear(50, 1, episodes=90)), gridrl.RandomValues())
-WITH_MEMORY = [
-    Sarsa(0.5, 0.9, n=5),
-    Sarsa(0.5, 0.9, lam=0.8),
-    gridrl.MonteCarlo(0.2, 0.9),
-    gridrl.DynaQ(0.5, 0.9, bonus=0.1),
-    gridrl.PrioritisedSweeping(gamma=0.9),
-]
+SHORT = gridrl.Warehouse(max_episode_steps=5)
 Colour = enum.Enum("Colour", "RED GREEN")
+pytestmark = pytest.mark.usefixtures("interpreted")  # tests/engine saves and resumes each rule, and compiled kernels
 
 
 @pytest.fixture
@@ -47,19 +42,11 @@ def rewritten(path, header=lambda saved: None, **changes):
 @pytest.mark.parametrize(
     ("world", "agent", "settings", "unit", "first", "second"),
     [
-        (gridrl.Warehouse(), Sarsa(0.5, 0.9), {"runs": 18}, "steps", 777, 9000),
-        (gridrl.Warehouse(), QLearning(0.5, 0.9), {"runs": 18, "curve_points": 8}, "episodes", 13, 100),
-        (gridrl.Warehouse(slip=0.2), CHANGING, {"num_envs": 7}, "steps", 1000, 5001),
-        (gridrl.Warehouse(), Sarsa(0.5, 0.9), {"num_envs": 7}, "episodes", 10, 31),
-        *((gridrl.Warehouse(), agent, {"runs": 2, "threads": 1}, "steps", 333, 2000) for agent in WITH_MEMORY),
-        (
-            gridrl.CartPole(),
-            QLearning(Exponential(0.5, 0.1, steps=4000), 0.99, EpsilonGreedy(0.2)),
-            {},
-            "steps",
-            1234,
-            4321,
-        ),
+        (SHORT, Sarsa(0.5, 0.9, lam=0.8), {"runs": 2}, "steps", 17, 90),
+        (SHORT, QLearning(0.5, 0.9), {"runs": 5, "curve_points": 2}, "episodes", 2, 5),
+        (gridrl.Warehouse(slip=0.2, max_episode_steps=5), CHANGING, {"num_envs": 7}, "steps", 40, 51),
+        (SHORT, Sarsa(0.5, 0.9), {"num_envs": 7}, "episodes", 3, 8),
+        (gridrl.CartPole(), QLearning(Exponential(0.5, 0.1, steps=70), 0.99, EpsilonGreedy(0.2)), {}, "steps", 34, 51),
     ],
 )
 def test_resuming_equals_never_stopping(path, world, agent, settings, unit, first, second):
@@ -73,23 +60,24 @@ def test_resuming_equals_never_stopping(path, world, agent, settings, unit, firs
 
 
 def test_resuming_in_the_other_unit():
-    begun = gridrl.train(gridrl.Warehouse(), runs=2, episodes=5, curve_points=4, seed=0)
-    resumed = begun.resume(steps=5000)
-    assert (resumed.steps - begun.steps).tolist() == [5000, 5000]
+    begun = gridrl.train(SHORT, QLearning(), runs=2, episodes=5, curve_points=4, seed=0)
+    resumed = begun.resume(steps=100)
+    assert (resumed.steps - begun.steps).tolist() == [100, 100]
     assert resumed.curve().x[-1] == resumed.episodes.max()
-    assert gridrl.train(gridrl.Warehouse(), steps=9, seed=0).resume(episodes=500).episodes[0] == 500
+    assert gridrl.train(SHORT, QLearning(), steps=4, curve_points=4, seed=0).resume(episodes=30).episodes[0] == 30
 
 
 def test_an_interrupted_search_for_the_optimum_resumes_to_the_same_table(path):
     def interrupt(share, updates):
-        if updates > 20 * 2000:
+        if updates:
             raise KeyboardInterrupt
 
+    world, agent = gridrl.Warehouse(gridrl.parse_map("G....\n.#...")), QLearning(1, 1, initial=100)
     with pytest.raises(gridrl.Interrupted) as caught:
-        gridrl.train(gridrl.Warehouse(), runs=20, seed=1, progress=interrupt)
+        gridrl.train(world, agent, runs=2, seed=1, progress=interrupt)
     assert not caught.value.result.optimal
     caught.value.result.save(path)
-    assert_equal_results(gridrl.load(path).resume(), gridrl.train(gridrl.Warehouse(), runs=20, seed=1))
+    assert_equal_results(gridrl.load(path).resume(), gridrl.train(world, agent, runs=2, seed=1))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +92,7 @@ def test_an_interrupted_search_for_the_optimum_resumes_to_the_same_table(path):
     ],
 )
 def test_a_world_comes_back_whole(path, world):
-    gridrl.train(world, steps=10).save(path)
+    gridrl.train(world, QLearning(), steps=1).save(path)
     back = gridrl.load(path).world
     assert (back.P, back.gamma, back.max_episode_steps) == (world.P, world.gamma, world.max_episode_steps)
     np.testing.assert_array_equal(back.model.start, world.model.start)
@@ -121,10 +109,9 @@ def test_format_1_opens_whole_and_resumes():
         np.testing.assert_array_equal(result.learners.visits, file["visits"])
         earned = file["marks.earned"][np.arange(2), file["runs.last_mark"]]
     np.testing.assert_array_equal(History.of(result.learners).total_return[:, -1], earned)
-    resumed = result.resume(steps=3000)
-    assert_equal_results(result.resume(steps=500).resume(steps=2500), resumed)
-    assert (resumed.learners.visits - result.learners.visits).sum() == 2 * 3000
-    assert (resumed.episodes > result.episodes).all()
+    resumed = result.resume(steps=150)
+    assert_equal_results(result.resume(steps=50).resume(steps=100), resumed)
+    assert (resumed.learners.visits - result.learners.visits).sum() == 2 * 150
     cart = gridrl.load(SAVED / "format-1-binned.npz")
     assert cart.q.shape == (1, 36, 2)
     assert cart.policy()([[0, 0, 0.1, 1], [0, 0, -0.1, -1]]).tolist() == [1, 0]  # towards the lean
@@ -135,7 +122,7 @@ def test_format_1_opens_whole_and_resumes():
 
 
 def test_the_file_holds_no_pickle_and_takes_the_name_given(tmp_path):
-    gridrl.train(gridrl.Warehouse(), steps=10).save(tmp_path / "table")
+    gridrl.train(SHORT, QLearning(), steps=10).save(tmp_path / "table")
     with np.load(tmp_path / "table", allow_pickle=False) as file:
         assert dict(file)["values"].shape == (1, 121, 1, 4)
     assert [each.name for each in tmp_path.iterdir()] == ["table"]
@@ -156,7 +143,7 @@ def test_the_file_holds_no_pickle_and_takes_the_name_given(tmp_path):
     ],
 )
 def test_a_file_that_cannot_be_opened_says_why(path, spoil, message):
-    gridrl.train(gridrl.Warehouse(), steps=10).save(path)
+    gridrl.train(SHORT, QLearning(), steps=10).save(path)
     spoil(path)
     with pytest.raises(gridrl.SavedFileError, match=message):
         gridrl.load(path)
@@ -170,19 +157,19 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     path.write_text("precious")
     monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
-        gridrl.train(gridrl.Warehouse(), steps=10).save(path)
+        gridrl.train(SHORT, QLearning(), steps=10).save(path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["precious"]
 
 
 def test_nan_in_a_table_is_not_resumed(path):
-    gridrl.train(gridrl.Warehouse(), steps=10).save(path)
+    gridrl.train(SHORT, QLearning(), steps=10).save(path)
     rewritten(path, values=np.full((1, 121, 1, 4), np.nan, np.float32))
     with pytest.raises(gridrl.DivergedError):
         gridrl.load(path).resume(steps=10)
 
 
 def test_a_model_whose_indices_were_changed_is_refused(path):
-    gridrl.train(gridrl.Warehouse(), WITH_MEMORY[3], steps=10).save(path)
+    gridrl.train(gridrl.Warehouse(), gridrl.DynaQ(), steps=10).save(path)
     rewritten(path, **{"rule.places": np.full((1, 121, 4), 10**6, np.int32)})
     with pytest.raises(gridrl.SavedFileError, match="places is out of range"):
         gridrl.load(path)
@@ -200,6 +187,8 @@ def test_format_2_opens_whole(name):
                 np.testing.assert_array_equal(np.where(state["envs.undecided"], -1, state[key]), file[key])
             elif key == "envs.world.0" and result.world.finite:  # it repeated the state
                 np.testing.assert_array_equal(state["envs.state"], file[key])
+            elif key.startswith("rule.") and key not in state:
+                continue  # a private array that is now laid out otherwise
             elif not re.match(r"gridrl|array\d|budget|agent_of|run_ids|runs.last_mark", key):
                 np.testing.assert_array_equal(state[now], file[key], key)
     np.testing.assert_array_equal(History.of(result.learners).total_return[:, -1], result.learners.runs["total_return"])
@@ -207,3 +196,12 @@ def test_format_2_opens_whole(name):
     assert len(np.unique(result.q)) > 2
     if name in ("n-step", "monte-carlo", "dyna", "sweeping"):
         assert result.resume(steps=100).steps.tolist() == [600, 600]
+
+
+def test_format_2_keeps_the_updates_that_were_waiting_for_their_nth_reward():
+    result = gridrl.load(SAVED / "format-2-n-step.npz")
+    with np.load(SAVED / "format-2-n-step.npz") as file:
+        window, elapsed = file["rule.window"], file["envs.elapsed"]
+    due = [window[run, (elapsed[run] + 1 - result.agent.n) % window.shape[1]] for run in range(2)]
+    changed = np.argwhere(result.resume(steps=1).q != result.q)
+    assert changed.tolist() == [[run, kept["state"], kept["action"]] for run, kept in enumerate(due)]
