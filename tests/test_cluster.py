@@ -70,6 +70,13 @@ def test_the_cluster_listens_only_on_loopback(client):
         assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
 
 
+def test_worlds_of_different_sizes_and_lists_of_them_go_to_a_cluster(client, tmp_path):
+    seas = {3: [gridrl.DeepSea(3, seed) for seed in range(3)], 5: gridrl.DeepSea(5)}
+    over_worlds = SWEEP | {"world": None, "grid": {"world": seas, "initial": [0, 1]}}
+    result = gridrl.sweep(**over_worlds, client=client, checkpoint=tmp_path, block_runs=5)
+    np.testing.assert_equal(numbers(result), numbers(gridrl.sweep(**over_worlds)))
+
+
 def test_a_cluster_gives_the_same_bits_and_trains_nothing_here(client, expected, monkeypatch):
     monkeypatch.setattr("gridrl.training.results.result.Result.run", None)
     result = gridrl.sweep(**SWEEP, client=client, keep_tables=True, block_runs=5)

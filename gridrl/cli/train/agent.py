@@ -18,7 +18,6 @@ from gridrl.loading import load
 from gridrl.training.results.result import Result
 from gridrl.training.setup.defaults import agent_for, defaults_for
 from gridrl.training.setup.setup import fit_bins
-from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.world import World
 
 RULES: dict[str, type[Agent]] = {
@@ -145,10 +144,11 @@ class AgentReader:
         if is_file_name(text):
             saved = _contents(Path(text))
             return saved.policy() if isinstance(saved, Result) else saved
-        if text.lower() != "random" or not isinstance(self._world, FiniteWorld):
+        if text.lower() != "random" or not self._world.finite:
             takes = "'greedy', " * (flag == "target") + "an .npz or .npy file, or in a finite world 'random'"
             raise GridrlError(f"--{flag} takes {takes}, not {text!r}")
-        return self._world.model.legal / self._world.model.legal.sum(axis=1, keepdims=True)
+        legal = self._world.model.legal  # type: ignore[attr-defined]
+        return legal / legal.sum(axis=1, keepdims=True)
 
 
 def discretiser_from(bins: str | None, tiles: str | None, tilings: int | None) -> Discretiser | None:

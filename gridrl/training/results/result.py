@@ -22,6 +22,7 @@ from gridrl.files import FilePath
 from gridrl.planning.judge import Verdict
 from gridrl.planning.routes import Route
 from gridrl.planning.scoring import Policies, Scorer, Scores
+from gridrl.storage import archive
 from gridrl.training.curves import History
 from gridrl.training.loop import Backend, Progress, backend_for, check_device, run_budget, share_right
 from gridrl.training.results import evaluation, saving
@@ -283,7 +284,13 @@ class Result(Runs):
 
     def save(self, path: FilePath) -> None:
         """Write one file that `gridrl.load` opens. A file already there is replaced only by a whole one."""
-        saving.save(path, self.setup, self.learners, self.budget, self.seconds)
+        archive.write(path, "result", self.__getstate__())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return saving.contents_of(self.setup, self.learners, self.budget, self.seconds)
+
+    def __setstate__(self, contents: dict[str, Any]) -> None:
+        self.setup, self.learners, self.budget, self.seconds = saving.restore(contents)
 
     def __repr__(self) -> str:
         return f"<Result: {self._title}>"

@@ -1,19 +1,17 @@
-"""Saving and loading results. The file names every array, so the kernels' records are free to change."""
+"""What a file or a pickle keeps of a result. It names every array, so the kernels' records are free to change."""
 
 import dataclasses
 from typing import Any
 
 from gridrl.checks import whole_number
 from gridrl.engine.learners import Learners
-from gridrl.files import FilePath
-from gridrl.storage import archive
 from gridrl.training.setup.setup import Budget, Setup
 
 
-def save(path: FilePath, setup: Setup, learners: Learners, budget: Budget, seconds: float) -> None:
+def contents_of(setup: Setup, learners: Learners, budget: Budget, seconds: float) -> dict[str, Any]:
     contents = {f"budget.{name}": value for name, value in _fields_of(budget).items()}
     contents |= {"seconds": seconds, "curve_shift": learners.curves.shift}
-    archive.write(path, "result", _fields_of(setup) | contents | learners.state())
+    return _fields_of(setup) | contents | learners.state()
 
 
 def restore(contents: dict[str, Any]) -> tuple[Setup, Learners, Budget, float]:

@@ -43,6 +43,8 @@ class Survey:
     @cached_property
     def traps(self) -> Mask:
         """The reachable states from which the episode can never end."""
+        if self._model.terminal.all():  # as in a bandit, of which a batch may have thousands
+            return np.zeros(self._model.states, bool)
         return self._model.reachable & (self._mdp.steps_to_end(self._mdp.legal) < 0)
 
     @cached_property
