@@ -88,7 +88,11 @@ class Part:
         memory: gives its arrays, from the table's sizes and its settings.
         mean: for an explorer, `mean(q, state, settings, memory, of)` is the expected `of[state, action]` of the action
             that it would choose. A user's has none.
-        one_step: for a rule, whether it reads only the next state's row and calls `learn` once, so can be vectorised.
+        at_end: for a rule, a second function that is called after it, in a step that ends an episode.
+        one_step: for a rule, whether it can be vectorised: it reads only the next state's row, calls `learn` once, and
+            keeps only short arrays for each environment.
+        skips: whether it calls `learn_if` in place of `learn`.
+        paces_itself: whether it counts its own updates for `step_size`, and has no use for the table's visits.
         lanes: how many runs are best trained side by side. Fewer suit a rule that loops over arrays of its own.
         constants: the settings that are worth compiling in, at the price of a new kernel for each value.
         checked: whether it is a user's, which gets a table that checks each access, and Python's own numbers.
@@ -101,7 +105,10 @@ class Part:
     may_need: Collection[str] = ()
     memory: Declaration = field(default=lambda sizes, settings: {}, compare=False)
     mean: Any = None
+    at_end: Any = None
     one_step: bool = False
+    skips: bool = False
+    paces_itself: bool = False
     lanes: int = 64
     constants: tuple[str, ...] = ()
     checked: bool = False

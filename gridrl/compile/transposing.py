@@ -45,7 +45,7 @@ def _transpose_rows(context: Any, builder: Any, signature: Any, arguments: Any) 
         return shuffled(one, other, [square + n // SIDE * GROUP + n % SIDE for square in (0, SIDE) for n in order])
 
     firsts = [builder.load(builder.gep(starts, [builder.add(lane, cgutils.intp_t(each))])) for each in range(GROUP)]
-    rows = [builder.load(vector_at(source, SIDE, first, offset), align=4) for first in firsts]
+    rows = [builder.load(vector_at(source, SIDE, builder.sext(each, offset.type), offset), align=4) for each in firsts]
     joined = [shuffled(rows[n], rows[n + SIDE], range(GROUP)) for n in range(SIDE)]
     for number in range(SIDE):
         upper, lower = (mixed(joined[n], joined[n + 1], _ITEMS[number // 2]) for n in (0, 2))

@@ -44,7 +44,7 @@ class Agents:
                 "doesn't state; use a built-in explorer"
             )
         self.needs |= {*self.rule.may_need} - (set() if self.explorer.mean else _BY_PROBABILITY)
-        self.paced_by_visits = any(isinstance(agent.alpha, VisitCount) for agent in agents)
+        self.paced_by_visits = any(isinstance(agent.alpha, VisitCount) for agent in agents) > self.rule.paces_itself
         self.precise = any(map(_takes_small_steps, agents))
         self.counts_visits = count_visits or "visits" in self.needs or self.paced_by_visits
         self.planning = max(agent.planned_updates for agent in agents)

@@ -23,7 +23,7 @@ _STOPS = "stop", "episode_stop"  # which `aim` sets
 _RUN = TOTALS | dict.fromkeys(("cut_episodes", *_STOPS), "i8") | dict.fromkeys(SCHEDULED, "f8")
 _ENV = {
     **{"stream.0": "u4", "stream.1": "u4"},  # the halves of its position
-    **{"elapsed": "i8", "episode_return": "f8", "ended": "?"},  # an episode that has ended is yet to be begun anew
+    **{"episode_return": "f8", "ended": "?"},  # an episode that has ended is yet to be begun anew
     **{"action": "i4", "probability": "f4", "undecided": "?"},  # unless it is undecided, it is bound to the action
 }
 
@@ -72,11 +72,14 @@ class Learners:
 
         has_traps = np.array([each is not None for each in task.traps])
         self.traps = np.concatenate([np.zeros(0, bool), *(each for each in task.traps if each is not None)])
+        longest = NEVER if has_traps.any() else max(task.time_limits)
         by_agent = [agents.columns(agent) for agent in agents.each]
         given = {name: np.array([each[name] for each in by_agent])[agent_of] for name in by_agent[0]} | {
-            "table": np.arange(count) * self.values[0].size,  # where it begins in the flat arrays
+            "table": np.arange(
+                0, self._size, self.values[0].size, _holding(self._size + SIDE)
+            ),  # where it begins in the flat arrays
             "world": self.world_of.astype(np.int32),
-            "time_limit": np.array(task.time_limits)[self.world_of],
+            "time_limit": np.array(task.time_limits, _holding(longest))[self.world_of],
             "first_trap": np.where(has_traps, (has_traps.cumsum() - 1) * states, -1)[self.world_of],
         }
         self.runs = Columns(_RUN, count)
@@ -89,13 +92,17 @@ class Learners:
         own["stream.0"], own["stream.1"] = halves(
             rng.stream_keys(seed, rng.TRAINING, run_ids[:, None], np.arange(num_envs)).ravel()
         )
-        dtypes = _ENV | {"state": "i4" if states < 2**31 else "i8"} | {name: each.dtype for name, each in own.items()}
+        dtypes = (
+            _ENV
+            | {"state": _holding(states), "elapsed": _holding(longest)}
+            | {name: each.dtype for name, each in own.items()}
+        )
         self.envs = Columns(dtypes, count * num_envs)
         for name, values in own.items():
             self.envs[name][:] = values
         self.end_episodes()
 
-        self.memory = BatchMemory(agents.memory, count, num_envs, NEVER if has_traps.any() else max(task.time_limits))
+        self.memory = BatchMemory(agents.memory, count, num_envs, longest)
         self._points, self._by_episode = np.zeros((count, curve_points), CURVE_POINT), by_episode
         self.curve_shift, self.failure = np.zeros(1, np.int64), np.full(2, -1)
 
@@ -199,7 +206,7 @@ class Learners:
         indices = [
             ("envs.state", self.envs["state"], states),
             ("envs.action", self.envs["action"], actions),
-            ("envs.elapsed", self.envs["elapsed"], NEVER),
+            ("envs.elapsed", self.envs["elapsed"], np.iinfo(self.envs["elapsed"].dtype).max),
             ("runs.steps", self.runs["steps"], NEVER if by_episode else room + 1),
             ("runs.episodes", self.runs["episodes"], room + 1),
             *self.memory.indices(),
@@ -248,3 +255,8 @@ class Learners:
             self.values[runs] = initial.array[run_ids[runs] % len(initial.array), :, None]
         else:
             self.values[runs] = initial / tilings
+
+
+def _holding(largest: int) -> type[np.signedinteger[Any]]:
+    """A vector has room for twice as many of the narrower type."""
+    return np.int32 if largest < 2**31 else np.int64

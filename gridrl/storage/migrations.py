@@ -58,8 +58,13 @@ def _result_from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         "envs.undecided": actions < 0,
         "envs.ended": np.zeros(len(actions), bool),
         "envs.probability": np.ones(len(actions), np.float32),
+        "count_visits": bool(old["count_visits"] or len(old["visits"])),
         "envs.world.turn": old.get("envs.world.2"),
     }
+    if "rule.window" in old and not isinstance(old["agents"][0], CustomAgent):  # n steps were kept in a ring
+        ring, back = old["rule.window"], np.arange(old["agents"][0].n)
+        window = np.take_along_axis(ring, (old["envs.elapsed"][:, None] - 1 - back) % ring.shape[1], axis=1)
+        new |= {f"rule.{name}s": window[name] for name in ("state", "action", "reward")}
     new = old | new | _with_one_memory(old)
     return new | {"earlier": [(*stage, new["agents"], new["agent_of"]) for stage in old["earlier"]]}
 

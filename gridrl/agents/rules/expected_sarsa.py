@@ -37,4 +37,8 @@ class ExpectedSarsa(Agent):
 
     @property
     def rule(self) -> Part:
-        return n_step.EXPECTED_SARSA if self.n > 1 else Part(expected_sarsa, needs=("expected_value",), one_step=True)
+        return (
+            n_step.rule(self.n, "expected_value")
+            if self.n > 1
+            else Part(expected_sarsa, needs=("expected_value",), one_step=True)
+        )

@@ -28,11 +28,14 @@ def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 
 
 @inlined
+def remember(q: Table, step: Step, settings: View, memory: View) -> None:
+    keep_in_episode(memory, step)
+
+
+@inlined
 def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
     """When an episode ends, move each entry towards the return that followed it."""
-    tilings, length = q.tilings, keep_in_episode(memory, step)
-    if not (step.terminated | step.truncated):
-        return
+    tilings, length = q.tilings, memory.length[0]
     for time in range(length):
         kept = memory.episode[index(time)]
         for tiling in range(tilings):
@@ -44,10 +47,10 @@ def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
         error = (F(target) - q[kept["state"], kept["action"]]) / F(tilings)
         for tiling in range(tilings):
             slot = q.slot(kept["state"], kept["action"], tiling)
-            memory.pending[slot] -= 1
-            if memory.pending[slot] == 0 or not settings.first_visit:
-                q.add(slot, product(q.step_size(memory.updates[slot]), error))
-                memory.updates[slot] += 1
+            memory.pending[index(slot)] = pending = memory.pending[index(slot)] - 1
+            if (pending == 0) >= settings.first_visit:
+                q.add(slot, product(q.step_size(memory.updates[index(slot)]), error))
+                memory.updates[index(slot)] += 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,4 +79,6 @@ class MonteCarlo(Targeted):
 
     @property
     def rule(self) -> Part:
-        return IMPORTANCE_SAMPLING if self.target else Part(monte_carlo, needs=("next_action",), memory=_memory)
+        if self.target:
+            return IMPORTANCE_SAMPLING
+        return Part(remember, at_end=monte_carlo, needs=("next_action",), memory=_memory, paces_itself=True, lanes=32)

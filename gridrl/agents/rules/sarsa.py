@@ -41,4 +41,10 @@ class Sarsa(Traced):
 
     @property
     def rule(self) -> Part:
-        return SARSA_LAMBDA if self.lam else n_step.SARSA if self.n > 1 else Part(sarsa, needs=("next_action",))
+        return (
+            SARSA_LAMBDA
+            if self.lam
+            else n_step.rule(self.n, "next_action")
+            if self.n > 1
+            else Part(sarsa, needs=("next_action",), one_step=True)
+        )

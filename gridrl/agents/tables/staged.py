@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gridrl.agents.tables.values import Entry, Values
 from gridrl.compile.jit import compiled, i32
 from gridrl.compile.maths import F
+from gridrl.compile.stages.program import View
 
 
 @compiled
@@ -18,14 +19,43 @@ class StagedRow(Values):
     counts: NDArray[np.uint32]
     lanes: int
     first: int  # where this lane's begin
-    target: F  # which the engine then moves the table's own entry towards
     other: "StagedRow"
+    # The engine makes the update that was asked for: it moves the entry at this position towards the target.
+    table: int
+    stride: int
+    offset: int
+    position: int
+    target: F
+    wanted: bool
 
     def __getitem__(self, entry: Entry) -> F:
-        return self.values[self.first + entry[1] * self.lanes]
+        value = self.values[self.first]
+        for action in range(1, self.actions):  # a choice among loads from fixed places vectorises
+            other = self.values[self.first + action * self.lanes]
+            value = other if action == entry[1] else value
+        return value
 
     def visits(self, state: int, action: int) -> F:
         return F(i32(self.counts[self.first + action * self.lanes]))
 
     def learn(self, state: int, action: int, target: Any) -> None:
-        self.target = target
+        self.position, self.target = self.table + state * self.stride + self.offset + action, target
+
+    def learn_if(self, wanted: bool, state: int, action: int, target: Any) -> None:
+        self.wanted = wanted
+        self.learn(state, action, target)
+
+
+@compiled
+class StagedArray(View):
+    """One lane's copy of a short array of a rule's memory, laid out in the same way."""
+
+    items: NDArray[Any]
+    lanes: int
+    first: int
+
+    def __getitem__(self, position: int) -> Any:
+        return self.items[self.first + position * self.lanes]
+
+    def __setitem__(self, position: int, item: Any) -> None:
+        self.items[self.first + position * self.lanes] = item

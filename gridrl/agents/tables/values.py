@@ -28,6 +28,10 @@ class Values(View):
     def best_action(self, state: int, random: Random) -> int:
         return any_from(self, state, self.best(state), random.word())
 
+    def learn_if(self, wanted: bool, state: int, action: int, target: Any) -> None:
+        if wanted:
+            self.learn(state, action, target)
+
 
 @inlined
 def highest(q: Any, state: int) -> F:

@@ -47,7 +47,7 @@ class Emitter:
                 case terms.While():
                     self._while(lambda: self._as(types.boolean, first), lambda: self._run(rest))  # noqa: B023
                 case terms.Each():
-                    self._each(lambda: self._run(rest[1:]), first.parts[0], rest[0].parts[0])  # noqa: B023
+                    self._each(lambda: self._run(rest), *first.parts)  # noqa: B023
                 case terms.Where():
                     self._where(first, rest)
 
@@ -64,7 +64,7 @@ class Emitter:
         builder.position_at_end(after)
         return closing
 
-    def _each(self, body: Callable[[], object], vectorised: bool, stride: int = 1) -> None:
+    def _each(self, body: Callable[[], object], stride: int, vectorised: bool, unrolled: bool) -> None:
         if self._program.width == 1:
             body()
             return
@@ -77,7 +77,7 @@ class Emitter:
             body()
 
         closing = self._while(lambda: builder.icmp_signed("<", builder.load(counter), count), one_lane)
-        closing.set_metadata("llvm.loop", _loop_hints(builder.module, vectorised))
+        closing.set_metadata("llvm.loop", _loop_hints(builder.module, vectorised, unrolled))
         self._lane = _NUMBER(0)
 
     def _where(self, test: Field, nodes: Sequence[Node]) -> None:
@@ -86,7 +86,7 @@ class Emitter:
         vector = ir.VectorType(cgutils.int8_t, width)
         flags = cgutils.alloca_once_value(builder, vector(None))
         first = builder.bitcast(flags, cgutils.voidptr_t)
-        self._each(lambda: builder.store(self._as(types.int8, test), builder.gep(first, [self._lane])), True)
+        self._each(lambda: builder.store(self._as(types.int8, test), builder.gep(first, [self._lane])), 1, True, False)
         packed = builder.bitcast(builder.icmp_unsigned("!=", builder.load(flags), vector(None)), ir.IntType(width))
         waiting = cgutils.alloca_once_value(builder, builder.zext(packed, _NUMBER))
 
@@ -97,7 +97,7 @@ class Emitter:
             self._run(nodes)
 
         closing = self._while(lambda: cgutils.is_not_null(builder, builder.load(waiting)), one_lane)
-        closing.set_metadata("llvm.loop", _loop_hints(builder.module, False))
+        closing.set_metadata("llvm.loop", _loop_hints(builder.module, False, False))
         self._lane = _NUMBER(0)
 
     def _as(self, wanted: Any, field: Field) -> Any:
@@ -185,9 +185,10 @@ class Emitter:
         return kind, self._builder.bitcast(cgutils.alloca_once_value(self._builder, record), cgutils.voidptr_t)
 
 
-def _loop_hints(module: Any, vectorised: bool) -> Any:
-    """Unrolling, and vectorising in vain, would only add to the time to compile."""
-    hints = [["llvm.loop.unroll.disable"], ["llvm.loop.interleave.count", cgutils.int32_t(1)]]
+def _loop_hints(module: Any, vectorised: bool, unrolled: bool) -> Any:
+    """Unrolling or vectorising in vain would only add to the time to compile."""
+    hints = [["llvm.loop.interleave.count", cgutils.int32_t(1)]]
+    hints += [["llvm.loop.unroll.count", cgutils.int32_t(4)] if unrolled else ["llvm.loop.unroll.disable"]]
     hints += [] if vectorised else [["llvm.loop.vectorize.width", cgutils.int32_t(1)]]
     operands = [module.add_metadata(hint) for hint in hints]
     loop = ir.MDValue(module, operands, name=str(len(module.metadata)))

@@ -48,7 +48,7 @@ class Interpreter:
                     while self._read(first):
                         self._run(rest)
                 case terms.Each():
-                    self._for_lanes(range(0, self._read(self._program.count), self._read(rest[0])), rest[1:])
+                    self._for_lanes(range(0, self._read(self._program.count), self._read(first)), rest)
                 case terms.Where():
                     self._for_lanes(range(self._read(self._program.count)), [terms.If(first, *rest)])
 

@@ -123,7 +123,8 @@ def _stage(context: Any, function: Any, views: tuple[Any, ...]) -> tuple[str, bo
                 each.linkage = "internal"
         builder = llvm.create_pass_builder(context.codegen()._tm, llvm.create_pipeline_tuning_options(speed_level=0))
         passes = builder.getModulePassManager()  # at this level it only inlines
-        for name in ("sroa", "instruction_combine", "simplify_cfg", "dead_code_elimination"):
+        # Branches become selects first. Otherwise a load would sink into one, and end up as a gather.
+        for name in ("sroa", "simplify_cfg", "sroa", "simplify_cfg", "instruction_combine"):
             getattr(passes, f"add_{name}_pass")()
         passes.run(module, builder)
         return (result.signature.return_type == types.boolean, module.as_bitcode()), result.library

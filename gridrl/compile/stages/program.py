@@ -132,10 +132,13 @@ class While(Term):
 
 
 class Each(Term):
-    """One loop over the lanes in use. LLVM makes it a loop over vectors if it may, can, and expects to gain."""
+    """One loop over the lanes in use, or over every `stride`th.
 
-    def __init__(self, *nodes: Node, vectorised: bool = False, stride: int = 1) -> None:
-        super().__init__(Constant(vectorised), Constant(stride), *nodes)
+    If it may be `vectorised`, LLVM does that where it can and expects to gain. A short one is worth having `unrolled`.
+    """
+
+    def __init__(self, *nodes: Node, vectorised: bool = False, unrolled: bool = False, stride: int = 1) -> None:
+        super().__init__(Constant(stride, vectorised, unrolled), *nodes)
 
 
 class Where(Term):

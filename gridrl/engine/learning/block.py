@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gridrl.agents.tables.staged import StagedArray
 from gridrl.compile.stages.program import LANE, At, Constant, Copy, Field, Items, Local, Sum, View, variable
 from gridrl.engine.learners import Learners
 
@@ -26,6 +27,7 @@ class Block:
         self.loads: list[Copy] = []
         self.stores: list[Copy] = []
         self._fields: dict[str, At] = {}
+        self._arrays: dict[str, StagedArray] = {}
         counters = "first", "last", "allowance", "count", "done", "rounds", "first_env", "position"
         self.cursor = cursor = View(
             **{name: variable(np.int64) for name in counters},
@@ -61,6 +63,18 @@ class Block:
         if name not in self._fields:
             self._fields[name] = At(Local(dtype, self.width), LANE)
         return self._fields[name]
+
+    def short_array(self, key: str) -> StagedArray:
+        """A copy of one of the memory's arrays that is kept for each environment."""
+        if key not in self._arrays:
+            kept = self.learners.memory.arrays[key]
+            items = Local(kept.dtype, kept.shape[1] * self.width)
+            for position in range(kept.shape[1]):
+                pair = At(items, Sum(LANE, Constant(position * self.width))), At(kept, self.env_number, position)
+                self.loads.append(Copy(*pair))
+                self.stores.append(Copy(*pair[::-1]))
+            self._arrays[key] = StagedArray(items=items, lanes=Constant(self.width), first=LANE)
+        return self._arrays[key]
 
     def _copy_of(self, name: str, kept: At, lane: Field, changes: bool, dtype: Any = None) -> At:
         if name not in self._fields:

@@ -3,8 +3,6 @@
 A kernel is called with the first and the last position in `block.numbers`, and the most steps that each run may make.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,14 +32,15 @@ def _train_independent_runs(step: LearningStep) -> Program:
 def _train_shared_table(step: LearningStep) -> Program:
     """In each round, all of a run's environments choose on the table as it stands, and then learn in order."""
     block, envs = step.block, _envs(step.block, in_step=True)
-    if step.on_policy or not step.can_stage_explorer:
+    if step.on_policy or not step.views.stages_explorer:
         choosing: Node = Where(block.env("undecided"), *step.catching_up(deciding=True))
     else:  # all have chosen, if the run stopped in mid-round, or else none has
         deciding = Each(Copy(block.env("undecided"), Constant(False)), vectorised=True)
         starting = Where(step.lane.ended, *step.starting())
         choosing = If(block.env("undecided"), starting, *step.picking_estimate(), *step.choosing(), deciding)
     next_round = progress.next_round(block.cursor, step.run, envs)
-    learning = _learning_in_turn(step, envs, [*step.picking_estimate(), *step.moving()], Constant(True))
+    moving = *step.picking_estimate(), *step.moving(), *step.timing()
+    learning = _stretches(step, envs, *moving, Each(*_learning_in_turn(step)), *step.going_on())
     rounds = While(next_round, While(progress.next_envs(block.cursor, envs), choosing), next_round, *learning)
     return _program(step, While(_picking(block, 1, variable(np.int64)), *block.loads, rounds, *block.stores))
 
@@ -55,8 +54,9 @@ def relayed_choosing(block: Block) -> Program:
 
 def relayed_learning(block: Block, stepped: NDArray[np.bool_]) -> Program:
     step, envs = LearningStep(block), _envs(block, in_step=False)
-    arriving = in_turn([*step.picking_estimate(), *step.moving()])
-    learning = _learning_in_turn(step, envs, [], At(stepped, block.env_in_run), *arriving)
+    moving = in_turn([*step.picking_estimate(), *step.moving(), *step.timing()])
+    whole = If(At(stepped, block.env_in_run), *moving, *_learning_in_turn(step), *in_turn(step.going_on()))
+    learning = _stretches(step, envs, Each(whole))
     return _program(step, *block.loads, progress.next_round(block.cursor, step.run, envs), *learning, *block.stores)
 
 
@@ -67,12 +67,16 @@ def listing_probabilities(block: Block, states: NDArray[np.int64], chances: NDAr
     return _program(step, While(progress.next_run(block.cursor), *block.loads, listing))
 
 
-def _learning_in_turn(step: LearningStep, envs: View, moving: list[Any], stepped: Any, *arriving: Node) -> list[Node]:
-    cursor, run = step.block.cursor, step.run
+def _learning_in_turn(step: LearningStep) -> list[Node]:
     ending = If(step.lane.ended, *step.ending(), Copy(step.block.env("undecided"), Constant(True)))
-    learning = If(stepped, progress.count_step(cursor), *arriving, *in_turn(step.learning(side_by_side=False)), ending)
+    return [progress.count_step(step.block.cursor), *in_turn(step.learning()), ending]
+
+
+def _stretches(step: LearningStep, envs: View, *stepping: Node) -> list[Node]:
+    """Step the rest of a round's environments, a block at a time."""
+    cursor, run = step.block.cursor, step.run
     measuring = progress.next_stretch(cursor), progress.shorten_stretch(cursor, run)
-    stretch = *moving, Each(learning), progress.end_stretch(cursor, run), *measuring
+    stretch = *stepping, progress.end_stretch(cursor, run), *measuring
     return [*measuring, While(progress.next_envs_to_step(cursor, run, envs), *stretch)]
 
 

@@ -41,7 +41,7 @@ def draw_outcome(world: View) -> None:
 @stage
 def look_up(world: View) -> None:
     """Read the next state and the reward of an outcome that is already drawn."""
-    model, found = world.model, world.outcome
+    model, found = world.model, index(world.outcome)
     reward = model.sample_reward(found, random_at(world.stream, rng.OUTCOME))
     world.next_state, world.reward, world.terminated = model.successor[found], reward, model.terminal[found]
 
@@ -64,9 +64,9 @@ class Tabulated:
         return [take_next_start(self._world(block, turn=block.env("world.turn"), turns=turns, envs=envs))]
 
     def moving(self, block: Block) -> list[Each]:
-        outcome = block.step("outcome", np.uint64)
+        outcome = block.step("outcome", np.uint32 if len(self.model.reward) < 2**32 else np.uint64)
         world = self._world(block, action=block.env("action"), outcome=outcome, **block.outcome)
-        return [Each(draw_outcome(world), vectorised=True), Each(look_up(world))]
+        return [Each(draw_outcome(world), vectorised=True), Each(look_up(world), vectorised=True)]
 
     def _world(self, block: Block, **more: Any) -> View:
         return View(model=self.model, number=block.run("world"), state=block.env("state"), stream=block.stream, **more)

@@ -24,6 +24,13 @@ def fetch(rows: View) -> None:
 
 
 @stage
+def add_up_row(row: View) -> None:
+    """Fetch the row of a state whose values are sums of tiles."""
+    for action in range(row.table.actions):
+        row.copies[row.lane + action * row.lanes] = row.table[i64(row.state), action]
+
+
+@stage
 def pick_estimate(lane: View) -> None:
     """Which of Double Q-learning's two tables this step updates."""
     lane.offset = lane.actions * (random_at(lane.stream, rng.ESTIMATE).word() >> 31)
@@ -69,11 +76,17 @@ def list_probabilities(explorer: View, policy: View) -> None:
 
 @stage
 def keep_time(lane: View) -> None:
-    reward, elapsed, terminated = lane.reward, lane.elapsed + 1, lane.terminated
+    elapsed, terminated = lane.elapsed + 1, lane.terminated
+    lane.elapsed, lane.stream = elapsed, next_step(lane.stream)
+    overdue = lane.elapsed >= lane.time_limit
+    lane.truncated, lane.ended = overdue > terminated, overdue | terminated
+
+
+@stage
+def add_reward(lane: View) -> None:
+    reward = lane.reward
     lane.episode_return += reward
     lane.total_reward += reward
-    lane.elapsed, lane.truncated = elapsed, (elapsed >= lane.time_limit) > terminated
-    lane.ended = (elapsed >= lane.time_limit) | terminated
 
 
 @stage
@@ -82,11 +95,6 @@ def spare_unless_trapped(lane: View) -> None:
     if lane.first_trap >= 0:
         lane.ended = lane.truncated = lane.traps[lane.first_trap + lane.next_state]
         lane.cut_episodes += lane.truncated
-
-
-@stage
-def advance_stream(lane: View) -> None:
-    lane.stream = next_step(lane.stream)
 
 
 @stage
@@ -109,7 +117,7 @@ def update(rule: View) -> None:
         i64(rule.next_state),
         rule.terminated,
         rule.truncated,
-        rule.elapsed - 1,
+        rule.time,
         i64(rule.next_action),
         np.float64(rule.expected_value),
         random_at(rule.stream, rng.RULE),
@@ -121,8 +129,8 @@ def update(rule: View) -> None:
 
 @stage
 def settle(entry: View) -> None:
-    """Make the update that a rule asked of a staged row."""
-    entry.table.learn(i64(entry.state), i64(entry.action), entry.target)
+    """Make the update that a rule asked of a staged row. The table is seen from the entry on."""
+    entry.table.learn(0, 0, entry.target)
 
 
 @stage

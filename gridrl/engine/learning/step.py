@@ -22,7 +22,6 @@ class LearningStep:
         learners = block.learners
         self.block, self.views, self._agents, self._source = block, Views(block), learners.agents, learners.task.source
         self.on_policy = "next_action" in self._agents.needs
-        self.can_stage_explorer = self.views.can_stage and not self._agents.explorer.checked
         self.lane = View(
             **{name: block.env(name) for name in ("elapsed", "episode_return", "ended")},
             **{name: block.outcome[name] for name in ("reward", "terminated")},
@@ -44,7 +43,9 @@ class LearningStep:
             *self.picking_estimate(),
             *([] if self.on_policy else self.choosing()),
             *self.moving(),
-            *self.learning(side_by_side=True),
+            *self.timing(),
+            *self.learning(),
+            *self.going_on(),
             Where(self.lane.ended, *self.ending(), *self.starting(), *(self.deciding() if self.on_policy else [])),
         ]
 
@@ -52,7 +53,7 @@ class LearningStep:
         return [Each(stages.pick_estimate(self.views.estimates), vectorised=True)] if self._agents.estimates > 1 else []
 
     def choosing(self) -> Loops:
-        staged = self.can_stage_explorer
+        staged = self.views.stages_explorer
         fetching = self._fetching(self.block.env("state")) if staged else []
         return [*fetching, Each(*self._choice(self.views.explorer(staged, ahead=False)), vectorised=staged)]
 
@@ -63,22 +64,34 @@ class LearningStep:
     def moving(self) -> Loops:
         return [*self._source.moving(self.block)]
 
-    def learning(self, side_by_side: bool) -> Loops:
-        """Lanes that aren't side by side take their turns, so nothing is staged."""
-        block, lane, rule = self.block, self.lane, self._agents.rule
-        stages_rule = side_by_side and self.views.can_stage and rule.one_step
+    def timing(self) -> Loops:
+        return [Each(stages.keep_time(self.lane), vectorised=True), *self._sparing()]
+
+    def learning(self) -> Loops:
+        """All that the lanes of a shared table must do in turn."""
+        block, views = self.block, self.views
+        rounding = [Copy(block.step("rounded_reward", np.float32), self.lane.reward)] * views.stages_rule
         looks_ahead = self.on_policy or "expected_value" in self._agents.needs
-        stages_explorer = side_by_side and self.can_stage_explorer and looks_ahead
-        rounding = [Copy(block.step("rounded_reward", np.float32), lane.reward)] * stages_rule
+        staged = looks_ahead and views.stages_explorer and (views.tiled or not block.shared)
         return [
-            Each(stages.keep_time(lane), *rounding, vectorised=True),
-            *self._sparing(),
-            *(self._fetching(block.outcome["next_state"]) if stages_rule or stages_explorer else []),
-            *([Each(*self._look_ahead(stages_explorer), vectorised=stages_explorer)] if looks_ahead else []),
-            *self._updating(stages_rule),
-            Each(*self._going_on(), vectorised=True),
+            Each(stages.add_reward(self.lane), *rounding, vectorised=True),
+            *(self._fetching(block.outcome["next_state"]) if staged or views.stages_rule else []),
+            *([Each(*self._look_ahead(staged), vectorised=staged)] if looks_ahead else []),
+            *self._updating(),
+            *([Where(self.lane.ended, stages.update(views.rule(at_end=True)))] if self._agents.rule.at_end else []),
             *(Each(each, vectorised=True) for each in self._following("step")),
         ]
+
+    def going_on(self) -> Loops:
+        block = self.block
+        carried = {"state": block.outcome["next_state"]}
+        if self.on_policy:
+            carried["action"] = block.step("next_action", np.int32)
+            if "probability" in self._agents.needs:
+                carried["probability"] = block.step("next_probability", np.float32)
+        elif block.shared:
+            carried["undecided"] = _YES
+        return [Each(*(Copy(block.env(name), value) for name, value in carried.items()), vectorised=True)]
 
     def ending(self) -> list[Node]:
         return [progress.end_episode(self.block.cursor, self.run, self.lane), *self._following("episode")]
@@ -119,26 +132,18 @@ class LearningStep:
         trapped = View(**fields, next_state=block.outcome["next_state"], ended=lane.ended, truncated=lane.truncated)
         return [Where(lane.truncated, stages.spare_unless_trapped(trapped))]
 
-    def _updating(self, staged: bool) -> Loops:
-        agents, entry, update = self._agents, self.views.entry, stages.update(self.views.rule(staged))
-        counting = [stages.count_visit(entry)] * agents.counts_visits
-        counting += [stages.find_step_size(entry)] * (agents.paced_by_visits and agents.rule.checked)
-        return (
-            [Each(update, vectorised=True), Each(*counting, stages.settle(entry))]
-            if staged
-            else [Each(*counting, update)]
-        )
-
-    def _going_on(self) -> list[Node]:
-        block = self.block
-        carried = {"state": block.outcome["next_state"]}
-        if self.on_policy:
-            carried["action"] = block.step("next_action", np.int32)
-            if "probability" in self._agents.needs:
-                carried["probability"] = block.step("next_probability", np.float32)
-        elif block.shared:
-            carried["undecided"] = _YES
-        return [*(Copy(block.env(name), value) for name, value in carried.items()), stages.advance_stream(self.lane)]
+    def _updating(self) -> Loops:
+        agents, views = self._agents, self.views
+        counting = [stages.count_visit(views.entry)] * agents.counts_visits
+        counting += [stages.find_step_size(views.entry)] * (agents.paced_by_visits and agents.rule.checked)
+        if not views.stages_rule:
+            return [Each(*counting, stages.update(views.rule()))]
+        settle = stages.settle(views.asked)
+        return [
+            Each(stages.update(views.rule()), vectorised=True),
+            *(Each(each) for each in counting),
+            Where(views.asked.wanted, settle) if agents.rule.skips else Each(settle, unrolled=True),
+        ]
 
     def _following(self, unit: str) -> list[Node]:
         """The schedules that move on after each "step", or each "episode"."""
@@ -152,4 +157,4 @@ class LearningStep:
 
 def in_turn(loops: Loops) -> list[Node]:
     """What the loops do to one lane."""
-    return [node for loop in loops for node in ([If(*loop.parts)] if isinstance(loop, Where) else loop.parts[2:])]
+    return [node for loop in loops for node in ([If(*loop.parts)] if isinstance(loop, Where) else loop.parts[1:])]

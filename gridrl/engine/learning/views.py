@@ -11,7 +11,7 @@ from gridrl.agents.tables.staged import StagedRow
 from gridrl.agents.tables.table import CountedTable, Table, TiledTable
 from gridrl.agents.tables.values import Mean
 from gridrl.compile import rng
-from gridrl.compile.stages.program import LANE, At, Code, Constant, Each, Field, Local, Pointer, ReadOnly, View
+from gridrl.compile.stages.program import LANE, At, Code, Constant, Each, Field, Local, Pointer, ReadOnly, Sum, View
 from gridrl.compile.transposing import GROUP, SIDE
 from gridrl.engine.learning import stages
 from gridrl.engine.learning.block import Block
@@ -29,13 +29,18 @@ class Views:
         unrolled = actions <= _MOST_UNROLLED
         self._actions = Constant(actions) if unrolled else np.int64(actions)
         self._stride = (Constant if unrolled else np.int64)(actions * self._agents.estimates)
-        self.can_stage = unrolled and block.width > 1 and self._learners.task.tiles is None
+        self._position = self._learners.constants["table"].dtype  # of an item in the flat arrays
         self._columns = -(-actions // SIDE) * SIDE
+        self.tiled, explorer = self._learners.task.tiles is not None, self._agents.explorer
+        # Rows are fetched for groups of lanes. Tiles are added up a lane at a time, which spares doing so repeatedly.
+        worthwhile = "visits" not in explorer.needs if self.tiled else block.width > 1
+        self.stages_explorer = unrolled and worthwhile and not explorer.checked
+        self.stages_rule = unrolled and worthwhile and self._agents.rule.one_step and not (self.tiled or block.shared)
         # By estimate, the one that this step updates first: where it begins in a row, and its staged copy.
         self._offsets: list[Field] = [Constant(0)]
         if self._agents.estimates > 1:
-            self._offsets = [block.step(name, np.int64) for name in ("offset", "other_offset")]
-        self._copies = [self._new_copy() for _ in self._offsets] if self.can_stage else []
+            self._offsets = [block.step(name, self._position) for name in ("offset", "other_offset")]
+        self._copies = [self._new_copy(offset) for offset in self._offsets] if unrolled else []
 
     def explorer(self, staged: bool, ahead: bool) -> View:
         """It chooses this step's action, or if it looks `ahead`, the next one's."""
@@ -56,26 +61,34 @@ class Views:
             lane |= {"mean": Code(part.mean), "expected_value": block.step("expected_value", np.float32)}
         if "probability" in self._agents.needs:
             lane["probability"] = block.step("next_probability", np.float32) if ahead else block.env("probability")
-        return self._part("explorer", part, q, **lane)
+        return self._part("explorer", part, q, code=part.code, **lane)
 
-    def rule(self, staged: bool) -> View:
-        block, needs = self._block, self._agents.needs
-        q = self._staged(self._copies[0], *map(self._staged, self._copies[1:])) if staged else self.entry.table
-        lane = block.outcome | {name: block.env(name) for name in ("state", "action", "elapsed")}
-        if staged:  # one 64-bit column would halve the lanes in the loop's vectors
-            lane["reward"] = block.step("rounded_reward", np.float32)
+    def rule(self, at_end: bool = False) -> View:
+        block, needs, part = self._block, self._agents.needs, self._agents.rule
+        q, lane = self.entry.table, block.outcome | {name: block.env(name) for name in ("state", "action")}
+        if self.stages_rule and not at_end:
+            q = self._staged(self._copies[0], *map(self._staged, self._copies[1:]))
+            lane["reward"] = block.step("rounded_reward", np.float32)  # a 64-bit column would halve the vectors' lanes
+        lane["time"] = Sum(block.env("elapsed"), Constant(-1))
         lane["truncated"], lane["next_action"] = block.step("truncated", bool), block.step("next_action", np.int32)
         lane["expected_value"] = block.step("expected_value", np.float32) if "expected_value" in needs else _UNKNOWN
         lane["probability"] = block.env("probability") if "probability" in needs else _UNKNOWN
-        return self._part("rule", self._agents.rule, q, **lane)
+        return self._part("rule", part, q, code=Code(part.at_end) if at_end else part.code, **lane)
 
     @cached_property
     def entry(self) -> View:
         """The one that this step updates."""
         block = self._block
         table = self._table(self._offsets[0], *map(self._table, self._offsets[1:]))
-        handed = {"target": block.step("target", np.float32), "step_size": block.step("step_size", np.float64)}
-        return View(table=table, state=block.env("state"), action=block.env("action"), **handed)
+        step_size = block.step("step_size", np.float64)
+        return View(table=table, state=block.env("state"), action=block.env("action"), step_size=step_size)
+
+    @cached_property
+    def asked(self) -> View:
+        """The update that a rule has asked of a staged row."""
+        position = self._block.step("position", self._position)
+        target, wanted = self._block.step("target", np.float32), self._block.step("wanted", bool)
+        return View(table=self._table(Constant(0), first=position), position=position, target=target, wanted=wanted)
 
     @cached_property
     def estimates(self) -> View:
@@ -84,14 +97,17 @@ class Views:
 
     def fetching(self, state: At, counts: bool) -> list[Each]:
         block, locating, fetching = self._block, [], []
-        for offset, copy in zip(self._offsets, self._copies, strict=True):
-            row = {"table": block.run("table"), "state": state, "stride": self._stride, "offset": offset}
-            locating.append(stages.locate(View(start=At(copy["starts"], LANE), **row)))
+        if self.tiled:
+            lane = {"state": state, "lanes": Constant(block.width), "lane": LANE}
+            rows = (View(table=self._table(copy["offset"]), copies=copy["values"], **lane) for copy in self._copies)
+            return [Each(*map(stages.add_up_row, rows))]
+        for copy in self._copies:
+            locating.append(stages.locate(View(start=At(copy["starts"], LANE), state=state, **self._place(copy))))
             for name in ("values", "counts") if counts else ("values",):
-                rows = {"tables": Pointer(At(self._learners.flat[name], 0)), "copies": copy[name]}
-                rows |= {"starts": copy["starts"], "lanes": Constant(block.width), "lane": LANE}
+                group = {"tables": Pointer(At(self._learners.flat[name], 0)), "copies": copy[name]}
+                group |= {"starts": copy["starts"], "lanes": Constant(block.width), "lane": LANE}
                 columns = range(0, self._columns, SIDE)
-                fetching += [stages.fetch(View(**rows, first_action=Constant(first))) for first in columns]
+                fetching += [stages.fetch(View(**group, first_action=Constant(first))) for first in columns]
         return [Each(*locating, vectorised=True), Each(*fetching, stride=GROUP)]
 
     def memory(self, key: str) -> At:
@@ -104,9 +120,10 @@ class Views:
         if part.checked:
             q = CheckedTable(_table=q, states=np.int64(self._learners.task.sizes.states), actions=self._actions)
         settings = {name: self._setting(role, part, name) for name in agents.settings[role]}
-        memory = {name: self.memory(key) for name, key in agents.memory_keys[role].items()}
+        shown_as = block.short_array if self.stages_rule and role == "rule" else self.memory
+        memory = {name: shown_as(key) for name, key in agents.memory_keys[role].items()}
         shown = {"q": q, "settings": ReadOnly(**settings), "memory": ReadOnly(**memory)}
-        return View(code=part.code, **shown, stream=block.stream, **lane)
+        return View(**shown, stream=block.stream, **lane)
 
     def _setting(self, role: str, part: Part, name: str) -> Field:
         key = self._agents.settings[role][name]
@@ -119,9 +136,9 @@ class Views:
     def _sizes(self, scalar: bool) -> dict[str, Field]:
         return {"actions": self._actions, "scalar": Constant(scalar)}
 
-    def _table(self, offset: Field, *other: View) -> View:
+    def _table(self, offset: Field, *other: View, first: Field = None) -> View:
         block, learners, tiles = self._block, self._learners, self._learners.task.tiles
-        arrays = {name: Pointer(At(array, block.run("table"))) for name, array in learners.flat.items()}
+        arrays = {name: Pointer(At(array, first or block.run("table"))) for name, array in learners.flat.items()}
         shape = self._sizes(True) | {"stride": self._stride, "offset": offset, "tilings": Constant(1)}
         fields: dict[str, Any] = {**arrays, **shape, "alpha": block.rounded("alpha")}
         if counted := len(arrays) > 1:  # an array that isn't kept is never used, so any other can stand in
@@ -134,11 +151,15 @@ class Views:
         tiling = {"tiles": tiles, "tilings": Constant(learners.task.tilings)}
         return TiledTable(weights=kind(**fields), **tiling, **self._sizes(True), **others)
 
-    def _new_copy(self) -> dict[str, Local]:
-        size, width = self._columns * self._block.width, self._block.width
-        return {"values": Local(np.float32, size), "counts": Local(np.uint32, size), "starts": Local(np.int64, width)}
+    def _new_copy(self, offset: Field) -> dict[str, Field]:
+        size, starts = self._columns * self._block.width, Local(self._position, self._block.width)
+        return {"values": Local(np.float32, size), "counts": Local(np.uint32, size), "starts": starts, "offset": offset}
 
-    def _staged(self, copy: dict[str, Local], *other: View) -> View:
+    def _place(self, copy: dict[str, Field]) -> dict[str, Field]:
+        return {"table": self._block.run("table"), "stride": self._stride, "offset": copy["offset"]}
+
+    def _staged(self, copy: dict[str, Field], *other: View) -> View:
         fields = {"values": copy["values"], "counts": copy["counts"], **dict(zip(["other"], other, strict=False))}
-        where = {"lanes": Constant(self._block.width), "first": LANE, "target": self.entry.target}
-        return StagedRow(**fields, **where, **self._sizes(False))
+        fields |= {name: getattr(self.asked, name) for name in ("position", "target", "wanted")}
+        lanes = {"lanes": Constant(self._block.width), "first": LANE}
+        return StagedRow(**fields, **self._place(copy), **lanes, **self._sizes(self._block.width == 1))

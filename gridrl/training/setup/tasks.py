@@ -49,9 +49,9 @@ def _finite_task(worlds: Sequence[FiniteWorld], exploring_starts: Sequence[bool 
     starts, limits, traps = zip(*map(partial(_as_practised, waits=waits), worlds, exploring_starts), strict=True)
     models = [world.model for world in worlds]
     turns = max(survey_of(world).most_actions for world in worlds) if "in_turn" in exploring_starts else 0
-    source = Tabulated(tabulate(models, starts), turns)  # which refuses worlds of different sizes
+    tabular = tabulate(models, starts)  # which checks that they are of one size
     legal = None if all(model.legal.all() for model in models) else np.stack([model.legal for model in models])
-    return Task(source, sizes_of(worlds[0], None), limits, traps, legal)
+    return Task(Tabulated(tabular, turns), sizes_of(worlds[0], None), limits, traps, legal)
 
 
 def has_episodes(world: World, exploring_starts: bool | str) -> bool:
