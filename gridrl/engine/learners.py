@@ -74,30 +74,27 @@ class Learners:
         self.traps = np.concatenate([np.zeros(0, bool), *(each for each in task.traps if each is not None)])
         longest = NEVER if has_traps.any() else max(task.time_limits)
         by_agent = [agents.columns(agent) for agent in agents.each]
+        firsts = np.arange(0, self._size, self.values[0].size, _holding(self._size + SIDE))
         given = {name: np.array([each[name] for each in by_agent])[agent_of] for name in by_agent[0]} | {
-            "table": np.arange(
-                0, self._size, self.values[0].size, _holding(self._size + SIDE)
-            ),  # where it begins in the flat arrays
+            "table": firsts,  # where it begins in the flat arrays
             "world": self.world_of.astype(np.int32),
             "time_limit": np.array(task.time_limits, _holding(longest))[self.world_of],
             "first_trap": np.where(has_traps, (has_traps.cumsum() - 1) * states, -1)[self.world_of],
         }
-        self.runs = Columns(_RUN, count)
-        self.constants = Columns({name: each.dtype for name, each in given.items() if name not in _RUN}, count)
+        self.runs = Columns("runs", _RUN, count)
+        self.constants = Columns(
+            "constants", {name: each.dtype for name, each in given.items() if name not in _RUN}, count
+        )
         for name, values in given.items():
             (self.runs if name in _RUN else self.constants)[name][:] = values
 
         world = task.source.first_state(np.tile(np.arange(num_envs), count))
         own = {f"world.{name}": values for name, values in world.items()}
-        own["stream.0"], own["stream.1"] = halves(
-            rng.stream_keys(seed, rng.TRAINING, run_ids[:, None], np.arange(num_envs)).ravel()
-        )
-        dtypes = (
-            _ENV
-            | {"state": _holding(states), "elapsed": _holding(longest)}
-            | {name: each.dtype for name, each in own.items()}
-        )
-        self.envs = Columns(dtypes, count * num_envs)
+        keys = rng.stream_keys(seed, rng.TRAINING, run_ids[:, None], np.arange(num_envs))
+        own["stream.0"], own["stream.1"] = halves(keys.ravel())
+        dtypes: dict[str, Any] = _ENV | {name: each.dtype for name, each in own.items()}
+        dtypes |= {"state": _holding(states), "elapsed": _holding(longest)}
+        self.envs = Columns("envs", dtypes, count * num_envs)
         for name, values in own.items():
             self.envs[name][:] = values
         self.end_episodes()

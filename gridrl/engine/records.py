@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gridrl.compile.stages.program import At, Field
-
 NEVER = 2**62
 _CACHE_LINE = 64
 _STAGGER = 72  # columns a power of two apart would compete for the same cache sets
@@ -25,21 +23,21 @@ class Curves(NamedTuple):
 
 
 class Columns(dict[str, NDArray[Any]]):
-    """Named arrays of zeros. Those of one type are rows of one array, since each array slows a kernel's compiling."""
+    """Named arrays of zeros. Those of one type are rows of one array, since each array slows a kernel's compiling.
 
-    def __init__(self, dtypes: Mapping[str, DTypeLike], length: int) -> None:
+    Attributes:
+        arrays, places: those arrays, and for each column, its array's name, its row and its type. Names begin `owner.`.
+    """
+
+    def __init__(self, owner: str, dtypes: Mapping[str, DTypeLike], length: int) -> None:
         names_of: dict[np.dtype[Any], list[str]] = {}
         for name, dtype in dtypes.items():
             names_of.setdefault(np.dtype(dtype), []).append(name)
-        self._rows, self.arrays = {}, []
+        self.arrays, self.places = {}, {}
         for dtype, names in names_of.items():
-            rows = np.zeros((len(names), length + _STAGGER), dtype)
-            self.arrays.append(rows)
-            self._rows.update({name: (rows, row) for row, name in enumerate(names)})
-            self.update(zip(names, rows[:, :length], strict=True))
-
-    def at(self, name: str, position: Field) -> At:
-        return At(*self._rows[name], position)
+            rows = self.arrays[array := f"{owner}.{dtype.char}"] = np.zeros((len(names), length + _STAGGER), dtype)
+            for row, name in enumerate(names):
+                self[name], self.places[f"{owner}.{name}"] = rows[row, :length], (array, row, dtype)
 
 
 def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:

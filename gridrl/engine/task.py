@@ -14,7 +14,11 @@ Counts = NDArray[np.int64]
 
 
 class Source(Protocol):
-    """Where a learner's steps come from."""
+    """Where a learner's steps come from: a frozen dataclass, whose `data` is left out of comparisons."""
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        """What its stages are `Given`."""
 
     @property
     def users_code(self) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from types import SimpleNamespace
 from typing import Any, Self
 
 import gymnasium as gym
@@ -11,10 +11,10 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
 from gridrl.agents.tables.values import ILLEGAL
-from gridrl.engine.cpu.training import WIDTH, Kernel
+from gridrl.engine.cpu.training import WIDTH, kernel_for
 from gridrl.engine.learners import Learners
 from gridrl.engine.learning import programs
-from gridrl.engine.learning.block import Block
+from gridrl.engine.learning.programs import program_for
 from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
@@ -22,6 +22,7 @@ from gridrl.training.setup.setup import Setup
 from gridrl.worlds.outside import OutsideWorld
 
 _SECONDS_BETWEEN_REPORTS = 0.1
+_NEVER_HALT = np.zeros(1, np.int64)
 
 
 def describe(env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any], num_envs: int, device: str) -> tuple[OutsideWorld, int]:
@@ -61,11 +62,7 @@ class External:
         )
         self._mode = AutoresetMode(self._envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._encoding, self._learners = setup.encoding(setup.worlds[0]), learners
-        relay: Any = learners.task.source
-        self._relay = relay
-        block = partial(Block, learners, WIDTH, True, np.zeros(1, np.int64))
-        halves = programs.relayed_choosing, partial(programs.relayed_learning, stepped=relay.stepped)
-        self._kernels = [Kernel(half, block, debug) for half in halves]
+        self._relay, self._debug = SimpleNamespace(**learners.task.source.data), debug
 
     def __enter__(self) -> Self:
         return self
@@ -84,7 +81,10 @@ class External:
         self._begin(np.ones(count, bool), *envs.reset(seed=int(self._own["stream.1"][0] >> 2)))
         restarting, reported = np.zeros(count, bool), time.monotonic()
         while len(numbers := learners.aim(steps, episodes, NEVER // 2)):
-            choose, learn = (kernel.ready(learners, numbers) for kernel in self._kernels)
+            choose, learn = (
+                kernel_for(program_for(half, learners, WIDTH, True, numbers=numbers, halt=_NEVER_HALT), self._debug)
+                for half in (programs.relayed_choosing, programs.relayed_learning)
+            )
             # A round can't be left half done, so aim again before a stride's end would cut one.
             pause = stops[run] - count if stops[run] < steps[run] else NEVER
             while made[run] < stops[run]:

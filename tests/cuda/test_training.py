@@ -22,7 +22,6 @@ from gridrl import (
     Softmax,
 )
 from gridrl.engine.learning import programs
-from gridrl.engine.learning.block import Block
 from gridrl.sweeps.blocks import Plan
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -218,7 +217,9 @@ def test_the_compiled_code(compiled, world, agent, num_envs):
     from gridrl.engine.cuda.memory import on_gpu
 
     learners = gridrl.train(world(), agent, num_envs=num_envs, steps=1, device="cuda").learners
-    program = programs.training(Block(learners, 1, num_envs > 1, np.zeros(1, np.int64)))
+    program = programs.program_for(
+        programs.training, learners, 1, num_envs > 1, numbers=np.arange(1), halt=np.arange(1)
+    )
     kernel, arguments = gpu_program(program), on_gpu((0, 0, tuple(program.arguments)))
     ptx = kernel.inspect_asm(tuple(map(kernel.typeof_pyval, arguments)))
     # The assembler may fuse a plain mul with an add, and never a mul.rn. Scaling by 2**-24 is exact either way.

@@ -121,7 +121,7 @@ class Emitter:
                 return types.CPointer(kind), address
             case terms.Sum():
                 return types.intp, builder.add(*(self._as(types.intp, each) for each in field.parts), flags=("nsw",))
-            case At() if field.is_item:
+            case At() if self._program.is_item(field):
                 kind, address = self._address(field)
                 return kind, context.unpack_value(builder, kind, address)
             case At():
@@ -174,7 +174,7 @@ class Emitter:
                 kinds, addresses = zip(*map(self._address, field.parts), strict=True)
                 pointers = [(types.CPointer(kind), each) for kind, each in zip(kinds, addresses, strict=True)]
                 kind, member = types.Tuple(kinds), self._tuple((), pointers)[1]
-            elif addressed := isinstance(field, At) and field.is_item:
+            elif addressed := isinstance(field, At) and self._program.is_item(field):
                 kind, member = self._address(field)
             else:
                 kind, member = (field, cgutils.false_bit) if isinstance(field, Code) else self._value(field)

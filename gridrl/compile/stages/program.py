@@ -1,13 +1,14 @@
 """The fields that stages work on, and the loops that they run in."""
 
+import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from gridrl.compile.jit import inlined
 
@@ -28,6 +29,10 @@ class Constant(Term):
     """`Constant(number)`: known when a kernel is linked, so that loops of that length unroll and dead branches go."""
 
 
+class Given(Term):
+    """`Given(name)`: data that is supplied later, so that one program serves many jobs."""
+
+
 class Local(Term):
     """Zeros on the kernel's stack. A stage sees a pointer to them."""
 
@@ -42,12 +47,8 @@ class Pointer(Term):
 class At(Term):
     """`At(array, *indices)`: an item, which a stage may set, or with fewer indices than dimensions, a smaller array."""
 
-    def __init__(self, array: Local | NDArray[Any], *indices: Field) -> None:
+    def __init__(self, array: Field, *indices: Field) -> None:
         super().__init__(array, *(Constant(each) if isinstance(each, int) else each for each in indices))
-
-    @property
-    def is_item(self) -> bool:
-        return len(self.parts) - 1 == getattr(self.parts[0], "ndim", 1)
 
 
 class Items(Term):
@@ -74,6 +75,12 @@ class Code:
     function: Any
     in_python: Callable[..., Any] | None = None
     digest: str = ""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Code) and (self.digest or self.function) == (other.digest or other.function)
+
+    def __hash__(self) -> int:
+        return hash(self.digest or self.function)
 
 
 class View:
@@ -145,13 +152,28 @@ class Where(Term):
     """`Where(test, *nodes)`: like `Each(If(test, *nodes))`, without a branch for each lane to guess."""
 
 
+class _Shape(tuple[Any, ...]):
+    """A long tuple, which works out its hash only once."""
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+def _name(field: Field) -> str | int:
+    return field.parts[0] if isinstance(field, Given) else id(field)
+
+
 class Program:
     """
     Attributes:
         width, count: how many lanes a block has, at most 64, and how many are in use.
         parameters: variables that are set by the whole numbers with which the kernel is called.
         on_error: called for the lane in which code from outside gridrl has raised.
-        arguments, places: its arrays and numbers, and by the id of each piece of data, where its own begin.
+        arguments: its arrays and numbers.
         description: everything that its machine code depends on, besides gridrl's sources.
     """
 
@@ -159,21 +181,25 @@ class Program:
         self, nodes: Sequence[Node], width: int, count: Field, parameters: Sequence[At], on_error: Call | None = None
     ) -> None:
         self.nodes, self.width, self.count, self.parameters, self.on_error = nodes, width, count, parameters, on_error
-        self.arguments: list[Any] = []
-        self.places: dict[int, int] = {}
+        self._inputs: dict[str | int, Any] = {}
         words: list[Any] = [width]
         seen: dict[int, int] = {}
         for part in (count, *parameters, on_error, *nodes):
             self._describe(part, words, seen)
-        self.description = tuple(words)
+        self._shape = _Shape(words)
+        self._bind({})
+
+    def given(self, data: Mapping[str, Any]) -> "Program":
+        """A copy, with the data that its `Given` fields name."""
+        program = copy.copy(self)
+        program._bind(data)
+        return program
 
     def _describe(self, part: Any, words: list[Any], seen: dict[int, int]) -> None:
         kind = type(part)
         if kind is Constant:
             words.append(repr(part.parts))
-        elif kind is Code:
-            words.append(part.digest or part.function)
-        elif part is None or kind is FunctionType:
+        elif part is None or kind in (FunctionType, Code):
             words.append(part)
         elif id(part) in seen:
             words.append(seen[id(part)])
@@ -181,13 +207,25 @@ class Program:
             seen[id(part)] = len(seen)
             if kind is Local:
                 words += part.parts
-            elif isinstance(part, Term | View):
+            elif isinstance(part, Term | View) and kind is not Given:
                 words += kind, " ".join(vars(part)) if isinstance(part, View) else len(part.parts)
                 for each in part.parts if isinstance(part, Term) else vars(part).values():
                     self._describe(each, words, seen)
             else:
-                self.places[id(part)] = len(self.arguments)
-                self._take(part, words)
+                self._inputs[_name(part)] = () if kind is Given else part
+                words.append(f"input {list(self._inputs).index(_name(part))}")
+
+    def _bind(self, data: Mapping[Any, Any]) -> None:
+        self.arguments: list[Any] = []
+        self._data, words = {}, [self._shape]
+        for name, own in self._inputs.items():
+            self._data[name] = data.get(name, own), len(self.arguments)
+            self._take(data.get(name, own), words)
+        self.description = tuple(words)
+
+    def is_item(self, at: At) -> bool:
+        array = at.parts[0]
+        return isinstance(array, Local) or len(at.parts) - 1 == self._data[_name(array)][0].ndim
 
     def _take(self, data: Any, words: list[Any]) -> None:
         words.append(type(data))
@@ -200,9 +238,10 @@ class Program:
         if isinstance(data, np.ndarray):
             words += data.dtype, data.ndim, data.flags.writeable, data.flags.c_contiguous or data.flags.f_contiguous * 2
 
-    def assembled(self, data: Any, arguments: Sequence[Any], join: Callable[[Any, list[Any]], Any]) -> Any:
-        """`data` again, from stand-ins for the `arguments`. `join` makes a tuple like the one given, of new items."""
-        rest = iter(arguments[self.places[id(data)] :])
+    def assembled(self, field: Field, arguments: Sequence[Any], join: Callable[[Any, list[Any]], Any]) -> Any:
+        """The field's data, from stand-ins for the `arguments`. `join` makes a tuple like the one given, of new items."""
+        data, first = self._data[_name(field)]
+        rest = iter(arguments[first:])
 
         def build(part: Any) -> Any:
             return join(part, [build(each) for each in part]) if isinstance(part, tuple) else next(rest)

@@ -21,6 +21,8 @@ def identity(thing: Any) -> str:
     """A name for a class, a function or anything with a `repr`. It has `UNSTABLE` if no digest covers their code."""
     if isinstance(thing, Code):
         return thing.digest or identity(thing.function)
+    if isinstance(thing, tuple):
+        return " ".join(map(identity, thing))
     if not hasattr(thing, "__qualname__"):
         return repr(thing)
     name = f"{thing.__module__}.{thing.__qualname__}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from gridrl.compile.stages.program import Program
 from gridrl.compile.threads import ThreadPool
 from gridrl.engine.learners import Learners
 from gridrl.engine.learning import programs
-from gridrl.engine.learning.block import Block
+from gridrl.engine.learning.programs import program_for
 from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts
 
@@ -26,21 +26,8 @@ _SHARES_PER_THREAD = 4  # more than one, so that a thread that is held up holds 
 _FEWEST_UPDATES_FOR_THREADS = 2**15  # less is over before a thread has started, or Ctrl-C has waited
 
 
-class Kernel:
-    """A program over a block of the learners, made again whenever their memory has grown into new arrays."""
-
-    def __init__(self, make: Callable[[Block], Program], block: Callable[[], Block], in_python: bool) -> None:
-        self._make, self._new_block, self._link = make, block, Interpreter if in_python else linked
-        self._arrays: list[Any] | None = None
-
-    def ready(self, learners: Learners, numbers: Counts) -> Callable[..., None]:
-        arrays = list(learners.memory.arrays.values())
-        if self._arrays is None or any(new is not old for new, old in zip(arrays, self._arrays, strict=True)):
-            learners.check_code()
-            self._block = self._new_block()
-            self._call, self._arrays = self._link(self._make(self._block)), arrays
-        self._block.numbers[: len(numbers)] = numbers
-        return self._call
+def kernel_for(program: Program, in_python: bool) -> Callable[..., None]:
+    return Interpreter(program) if in_python else linked(program)
 
 
 class Cpu:
@@ -51,8 +38,6 @@ class Cpu:
         self._learners, self._pool = learners, ThreadPool(threads)
         enough = -(-len(learners) // threads) >= _FEWEST_TO_FILL_LANES and not self._in_python
         self.width = WIDTH if shared else learners.agents.rule.lanes if enough else 1
-        block = partial(Block, learners, self.width, shared, self._pool.halt)
-        self._kernel = Kernel(programs.training, block, self._in_python)
 
     def __enter__(self) -> Self:
         return self
@@ -65,7 +50,9 @@ class Cpu:
         learners, effort = self._learners, 1 + self._learners.agents.planning
         stride = max(_SHORTEST_STRIDE, _STEPS_PER_STRIDE // len(learners) // min(effort, 64))
         while len(numbers := learners.aim(steps, episodes, _STRIDE_IN_PYTHON if self._in_python else stride)):
-            train = self._kernel.ready(learners, numbers)
+            shape = learners, self.width, learners.num_envs > 1
+            program = program_for(programs.training, *shape, numbers=numbers, halt=self._pool.halt)
+            train = kernel_for(program, self._in_python)
             ahead = (learners.runs["stop"] - learners.runs["steps"]).sum()
             if self._in_python or ahead < _FEWEST_UPDATES_FOR_THREADS / effort:
                 train(0, len(numbers), NEVER)
@@ -84,7 +71,6 @@ class Cpu:
 def probabilities(learners: Learners, runs: Counts, states: Counts) -> NDArray[np.float32]:
     """`(runs, states, actions)`: the chance that a built-in explorer would choose each action, as things stand."""
     chances = np.empty((len(runs), len(states), learners.task.sizes.actions), np.float32)
-    block = Block(learners, 1, False, np.zeros(1, np.int64))
-    block.numbers[: len(runs)] = runs
-    linked(programs.listing_probabilities(block, np.array(states, np.int64), chances))(0, len(runs), 0)
+    data = {"numbers": np.array(runs, np.int64), "listed": np.array(states, np.int64), "halt": np.zeros(1, np.int64)}
+    linked(program_for(programs.listing_probabilities, learners, 1, False, chances=chances, **data))(0, len(runs), 0)
     return chances

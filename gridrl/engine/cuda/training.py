@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from gridrl.engine.cuda.launching import gpu_program, launch
 from gridrl.engine.cuda.memory import download, on_gpu, room_for, size_of, upload
 from gridrl.engine.learners import Learners
-from gridrl.engine.learning import programs
-from gridrl.engine.learning.block import Block
+from gridrl.engine.learning.programs import program_for, training
 from gridrl.engine.records import NEVER
 
 # A launch can't be interrupted, and on a GPU that drives a display the system ends one that takes 2 s.
@@ -30,8 +29,8 @@ class Gpu:
 
     def __enter__(self) -> Self:
         learners = self._learners
-        self._block = Block(learners, 1, learners.num_envs > 1, np.zeros(1, np.int64))  # launches are too short to halt
-        self._program = programs.training(self._block)
+        self._numbers, halt = np.arange(len(learners)), np.zeros(1, np.int64)  # launches are too short to halt
+        self._program = program_for(training, learners, 1, learners.num_envs > 1, numbers=self._numbers, halt=halt)
         hosted = tuple(self._program.arguments)
         advice = "use fewer runs, environments or states, or gridrl.sweep, which works in batches"
         with room_for(f"{len(learners):,} runs", size_of(hosted), advice):
@@ -47,10 +46,10 @@ class Gpu:
         """Train until each run has made its `steps` or finished its `episodes`."""
         learners = self._learners
         while len(numbers := learners.aim(steps, episodes, NEVER // 2)):
-            self._block.numbers[: len(numbers)] = numbers
+            self._numbers[: len(numbers)] = numbers
             # Aiming sets the stops, and may have halved the curves' resolution.
             upload(
-                self._pairs(self._block.numbers, *learners.runs.arrays, learners.curves.points, learners.curve_shift)
+                self._pairs(self._numbers, *learners.runs.arrays.values(), learners.curves.points, learners.curve_shift)
             )
             self._host_is_behind = True
             self._train_to_stops(len(numbers), report)
@@ -62,7 +61,7 @@ class Gpu:
             began = perf_counter()
             self._launch(count, allowance)
             allowance = next_allowance(allowance, perf_counter() - began)
-            download(self._pairs(*runs.arrays))
+            download(self._pairs(*runs.arrays.values()))
             report()
 
     def _launch(self, count: int, allowance: int) -> None:
@@ -73,13 +72,13 @@ class Gpu:
         """The GPU's state is whole between launches, so a download that Ctrl-C cuts short is just made again."""
         if self._host_is_behind:
             learners = self._learners
-            columns = *learners.runs.arrays, *learners.envs.arrays
+            columns = *learners.runs.arrays.values(), *learners.envs.arrays.values()
             download(self._pairs(*learners.flat.values(), learners.curves.points, *columns))
             self._host_is_behind = False
 
     def _pairs(self, *arrays: NDArray[Any]) -> list[tuple[NDArray[Any], Any]]:
         """Those that the kernel uses, each with its copy on the GPU."""
-        places = self._program.places
+        places = {id(each): place for place, each in enumerate(self._program.arguments)}
         return [(each, self._arguments[places[id(each)]]) for each in arrays if id(each) in places]
 
 

@@ -6,57 +6,61 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gridrl.agents.tables.staged import StagedArray
-from gridrl.compile.stages.program import LANE, At, Constant, Copy, Field, Items, Local, Sum, View, variable
-from gridrl.engine.learners import Learners
+from gridrl.compile.stages.program import LANE, At, Constant, Copy, Field, Given, Items, Local, Sum, View, variable
+from gridrl.engine.learning.blueprint import Blueprint
 
 
 class Block:
     """A field is a column on the kernel's stack, with an item for each lane. It is made when first asked for.
 
-    Unless the table is `shared`, each lane is a run of its own, and is copied in by `loads` and out by `stores`.
+    Unless the table is shared, each lane is a run of its own, and is copied in by `loads` and out by `stores`.
     Otherwise the lanes are some of one run's environments, which are worked on where they are.
 
-    Attributes:
-        numbers: the runs to train. A call of the kernel trains those from `cursor.first` to `cursor.last`.
-        halt: once its item is set, kernels return after the step that they are in.
+    A call of the kernel trains the runs whose `numbers` lie from `cursor.first` to `cursor.last`. Once `halt` is set,
+    it returns after the step that it is in.
     """
 
-    def __init__(self, learners: Learners, width: int, shared: bool, halt: Any) -> None:
-        self.learners, self.width, self.shared = learners, width, shared
-        self.numbers = np.arange(len(learners))
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint, self.width, self.shared = blueprint, blueprint.width, blueprint.shared
         self.loads: list[Copy] = []
         self.stores: list[Copy] = []
-        self._fields: dict[str, At] = {}
-        self._arrays: dict[str, StagedArray] = {}
+        self._fields: dict[str, Field] = {}
         counters = "first", "last", "allowance", "count", "done", "rounds", "first_env", "position"
         self.cursor = cursor = View(
             **{name: variable(np.int64) for name in counters},
             going=variable(bool),
-            width=Constant(width),
-            numbers=self.numbers,
-            halt=At(halt, 0),
+            width=Constant(self.width),
+            numbers=Given("numbers"),
+            halt=At(Given("halt"), 0),
         )
-        self._run_lane = 0 if shared else LANE
-        self.run_number = At(Local(np.int64, 1 if shared else width), self._run_lane)
-        self.loads.append(Copy(self.run_number, At(self.numbers, cursor.first if shared else Sum(cursor.first, LANE))))
+        self._run_lane = 0 if self.shared else LANE
+        self.run_number = At(Local(np.int64, 1 if self.shared else self.width), self._run_lane)
+        place = cursor.first if self.shared else Sum(cursor.first, LANE)
+        self.loads.append(Copy(self.run_number, At(cursor.numbers, place)))
         self.env_in_run = Sum(cursor.position, LANE)
-        self.env_number = Sum(cursor.first_env, self.env_in_run) if shared else self.run_number
+        self.env_number = Sum(cursor.first_env, self.env_in_run) if self.shared else self.run_number
         self.stream = Items(self.env("stream.0"), self.env("stream.1"))
 
+    def changes(self, name: str) -> bool:
+        """Whether this is one of `Learners.runs`, which training may change, and not of its `constants`."""
+        return f"runs.{name}" in self.blueprint.columns
+
     def run(self, name: str) -> At:
-        """One of `learners.runs`, which training may change, or of `learners.constants`."""
-        changes = name in self.learners.runs
-        columns = self.learners.runs if changes else self.learners.constants
-        return self._copy_of(f"run {name}", columns.at(name, self.run_number), self._run_lane, changes)
+        changes = self.changes(name)
+        array, row, dtype = self.blueprint.columns[f"{'runs' if changes else 'constants'}.{name}"]
+        return self._copy_of(f"run {name}", At(Given(array), row, self.run_number), dtype, self._run_lane, changes)
 
     def rounded(self, name: str) -> At:
         """A float32 copy of `run(name)`, made when the run is loaded."""
-        return self._copy_of(f"rounded {name}", self.run(name), self._run_lane, False, np.float32)
+        return self._copy_of(f"rounded {name}", self.run(name), np.float32, self._run_lane, False)
 
     def env(self, name: str) -> At:
-        """One of `learners.envs`."""
-        kept = self.learners.envs.at(name, self.env_number)
-        return kept if self.shared else self._copy_of(f"env {name}", kept, LANE, True)
+        array, row, dtype = self.blueprint.columns[f"envs.{name}"]
+        kept = At(Given(array), row, self.env_number)
+        return kept if self.shared else self._copy_of(f"env {name}", kept, dtype, LANE, True)
+
+    def dtype(self, column: str) -> np.dtype[Any]:
+        return self.blueprint.columns[column][2]
 
     def step(self, name: str, dtype: DTypeLike) -> At:
         """What one stage hands to another."""
@@ -66,19 +70,19 @@ class Block:
 
     def short_array(self, key: str) -> StagedArray:
         """A copy of one of the memory's arrays that is kept for each environment."""
-        if key not in self._arrays:
-            kept = self.learners.memory.arrays[key]
-            items = Local(kept.dtype, kept.shape[1] * self.width)
-            for position in range(kept.shape[1]):
-                pair = At(items, Sum(LANE, Constant(position * self.width))), At(kept, self.env_number, position)
+        if key not in self._fields:
+            _, dtype, size = self.blueprint.memory[key]
+            items = Local(dtype, size * self.width)
+            for item in range(size):
+                pair = At(items, Sum(LANE, Constant(item * self.width))), At(Given(key), self.env_number, item)
                 self.loads.append(Copy(*pair))
                 self.stores.append(Copy(*pair[::-1]))
-            self._arrays[key] = StagedArray(items=items, lanes=Constant(self.width), first=LANE)
-        return self._arrays[key]
+            self._fields[key] = StagedArray(items=items, lanes=Constant(self.width), first=LANE)
+        return self._fields[key]
 
-    def _copy_of(self, name: str, kept: At, lane: Field, changes: bool, dtype: Any = None) -> At:
+    def _copy_of(self, name: str, kept: At, dtype: DTypeLike, lane: Field, changes: bool) -> At:
         if name not in self._fields:
-            copy = self._fields[name] = At(Local(dtype or kept.parts[0].dtype, self.width if lane is LANE else 1), lane)
+            copy = self._fields[name] = At(Local(dtype, self.width if lane is LANE else 1), lane)
             self.loads.append(Copy(copy, kept))
             self.stores += [Copy(kept, copy)] * changes
         return self._fields[name]
@@ -87,7 +91,7 @@ class Block:
     def outcome(self) -> dict[str, Field]:
         """What a source sets when a lane moves."""
         return {
-            "next_state": self.step("next_state", self.learners.envs["state"].dtype),
+            "next_state": self.step("next_state", self.dtype("envs.state")),
             "reward": self.step("reward", np.float64),
             "terminated": self.step("terminated", bool),
         }

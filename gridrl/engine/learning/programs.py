@@ -1,15 +1,44 @@
 """Putting runs and their environments through a block. Every device runs these same programs.
 
-A kernel is called with the first and the last position in `block.numbers`, and the most steps that each run may make.
+A kernel is called with the first and the last position in its `numbers`, and the most steps that each run may make.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+import functools
+from collections.abc import Callable
+from typing import Any
 
-from gridrl.compile.stages.program import At, Constant, Copy, Each, If, Node, Program, View, Where, While, variable
+import numpy as np
+
+from gridrl.compile.stages.program import (
+    At,
+    Constant,
+    Copy,
+    Each,
+    Given,
+    If,
+    Node,
+    Program,
+    View,
+    Where,
+    While,
+    variable,
+)
+from gridrl.engine.learners import Learners
 from gridrl.engine.learning import progress, stages
 from gridrl.engine.learning.block import Block
+from gridrl.engine.learning.blueprint import Blueprint, data_of
 from gridrl.engine.learning.step import LearningStep, in_turn
+
+
+def program_for(make: Callable[[Block], Program], learners: Learners, width: int, shared: bool, **more: Any) -> Program:
+    """One of the programs below, with the learners' arrays as they are now, and `more` data."""
+    learners.check_code()
+    return _made(make, Blueprint.of(learners, width, shared)).given(data_of(learners, **more))
+
+
+@functools.lru_cache(16)
+def _made(make: Callable[[Block], Program], blueprint: Blueprint) -> Program:
+    return make(Block(blueprint))
 
 
 def training(block: Block) -> Program:
@@ -52,17 +81,17 @@ def relayed_choosing(block: Block) -> Program:
     return _program(step, *block.loads, progress.next_round(block.cursor, step.run, envs), choosing)
 
 
-def relayed_learning(block: Block, stepped: NDArray[np.bool_]) -> Program:
+def relayed_learning(block: Block) -> Program:
     step, envs = LearningStep(block), _envs(block, in_step=False)
     moving = in_turn([*step.picking_estimate(), *step.moving(), *step.timing()])
-    whole = If(At(stepped, block.env_in_run), *moving, *_learning_in_turn(step), *in_turn(step.going_on()))
+    whole = If(At(Given("stepped"), block.env_in_run), *moving, *_learning_in_turn(step), *in_turn(step.going_on()))
     learning = _stretches(step, envs, Each(whole))
     return _program(step, *block.loads, progress.next_round(block.cursor, step.run, envs), *learning, *block.stores)
 
 
-def listing_probabilities(block: Block, states: NDArray[np.int64], chances: NDArray[np.float32]) -> Program:
-    """By run, state and action, the explorer's probabilities as the tables stand."""
-    step, policy = LearningStep(block), View(states=states, chances=At(chances, block.cursor.first))
+def listing_probabilities(block: Block) -> Program:
+    """By run, `listed` state and action, the explorer's probabilities as the tables stand."""
+    step, policy = LearningStep(block), View(states=Given("listed"), chances=At(Given("chances"), block.cursor.first))
     listing = stages.list_probabilities(step.views.explorer(staged=False, ahead=False), policy)
     return _program(step, While(progress.next_run(block.cursor), *block.loads, listing))
 
@@ -82,18 +111,19 @@ def _stretches(step: LearningStep, envs: View, *stepping: Node) -> list[Node]:
 
 def _envs(block: Block, in_step: bool) -> View:
     """If they are `in_step`, each takes its turn in every round, so the run's steps say whose turn it is."""
-    count = block.learners.num_envs
-    return View(run=block.run_number, count=np.int64(count), in_step=np.int64(count if in_step else 1))
+    count = Given("num_envs")
+    return View(run=block.run_number, count=count, in_step=count if in_step else Constant(1))
 
 
 def _picking(block: Block, seats: int, seated: At) -> Node:
-    (runs, steps_row, _), (_, stop_row, _) = (block.learners.runs.at(name, 0).parts for name in ("steps", "stop"))
-    batch = View(runs=runs, steps_row=steps_row, stop_row=stop_row, seats=Constant(seats), seated=seated)
+    (runs, steps_row, _), (_, stop_row, _) = (block.blueprint.columns[f"runs.{name}"] for name in ("steps", "stop"))
+    rows = {"steps_row": Constant(steps_row), "stop_row": Constant(stop_row)}
+    batch = View(runs=Given(runs), **rows, seats=Constant(seats), seated=seated)
     return progress.pick_runs(block.cursor, batch)
 
 
 def _program(step: LearningStep, *nodes: Node) -> Program:
-    block, cursor, learners = step.block, step.block.cursor, step.block.learners
-    failure = View(run=At(learners.failure, 0), steps=At(learners.failure, 1), number=block.run_number)
-    on_error = progress.note_failure(cursor, step.run, failure) if learners.users_code else None
+    block, cursor = step.block, step.block.cursor
+    failure = View(run=At(Given("failure"), 0), steps=At(Given("failure"), 1), number=block.run_number)
+    on_error = progress.note_failure(cursor, step.run, failure) if block.blueprint.has_users_code else None
     return Program(nodes, block.width, cursor.count, (cursor.first, cursor.last, cursor.allowance), on_error)

@@ -1,6 +1,7 @@
 """Where a learner's steps come from: a finite world's model, any world's dynamics, or Python."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from gridrl.agents.encoders.scalar import Actions, Encoder
 from gridrl.compile import rng
 from gridrl.compile.draws import random_at
 from gridrl.compile.jit import index
-from gridrl.compile.stages.program import At, Copy, Each, Items, Node, View, stage
+from gridrl.compile.stages.program import At, Copy, Each, Given, Items, Node, View, stage
 from gridrl.engine.learning.block import Block
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
@@ -48,28 +49,34 @@ def look_up(world: View) -> None:
 
 @dataclass(frozen=True)
 class Tabulated:
-    """Finite worlds. With `turns`, environments share out the starts, and begin that many episodes in each in turn."""
+    """Finite worlds. `in_turn`, environments share out the starts, and begin `turns` episodes in each."""
 
-    model: Tabular
-    turns: int = 0
+    data: Mapping[str, Any] = field(compare=False)
+    in_turn: bool
+    outcome_type: type
     users_code = ""
 
+    @classmethod
+    def of(cls, model: Tabular, turns: int) -> "Tabulated":
+        return cls({"model": model, "turns": turns}, turns > 0, np.uint32 if len(model.reward) < 2**32 else np.uint64)
+
     def first_state(self, envs: Counts) -> Arrays:
-        return {"turn": (envs * self.turns).astype(np.uint64)} if self.turns else {}
+        return {"turn": (envs * self.data["turns"]).astype(np.uint64)} if self.in_turn else {}
 
     def starting(self, block: Block) -> list[Node]:
-        if not self.turns:
+        if not self.in_turn:
             return [draw_start(self._world(block))]
-        turns, envs = np.int64(self.turns), np.int64(block.learners.num_envs)
-        return [take_next_start(self._world(block, turn=block.env("world.turn"), turns=turns, envs=envs))]
+        turns = {"turn": block.env("world.turn"), "turns": Given("turns"), "envs": Given("num_envs")}
+        return [take_next_start(self._world(block, **turns))]
 
     def moving(self, block: Block) -> list[Each]:
-        outcome = block.step("outcome", np.uint32 if len(self.model.reward) < 2**32 else np.uint64)
+        outcome = block.step("outcome", self.outcome_type)
         world = self._world(block, action=block.env("action"), outcome=outcome, **block.outcome)
         return [Each(draw_outcome(world), vectorised=True), Each(look_up(world), vectorised=True)]
 
     def _world(self, block: Block, **more: Any) -> View:
-        return View(model=self.model, number=block.run("world"), state=block.env("state"), stream=block.stream, **more)
+        lane = {"number": block.run("world"), "state": block.env("state"), "stream": block.stream}
+        return View(model=Given("model"), **lane, **more)
 
 
 @stage
@@ -79,7 +86,7 @@ def reset(world: View) -> None:
 
 @stage
 def move(world: View) -> None:
-    action, random = world.actions.action_for(world.action), random_at(world.stream, rng.OUTCOME)
+    action, random = world.decoder.action_for(world.action), random_at(world.stream, rng.OUTCOME)
     world.state, world.reward, world.terminated = world.dynamics.step(world.state, action, random)
 
 
@@ -92,17 +99,21 @@ def encode(world: View) -> None:
 class Simulated:
     """A world's `Dynamics`, which are None if they are a user's, and were loaded without their code."""
 
-    dynamics: Dynamics | None
-    blank: State
-    encoder: Encoder
-    actions: Actions
+    data: Mapping[str, Any] = field(compare=False)
+    fields: tuple[type, ...]  # of its state
+    has_code: bool
+
+    @classmethod
+    def of(cls, dynamics: Dynamics | None, blank: State, encoder: Encoder, actions: Actions) -> "Simulated":
+        data = {"dynamics": dynamics, "encoder": encoder, "decoder": actions}
+        return cls(data, tuple(map(type, blank)), dynamics is not None)
 
     @property
     def users_code(self) -> str:
-        return getattr(self.dynamics, "users_code", "")
+        return getattr(self.data["dynamics"], "users_code", "")
 
     def first_state(self, envs: Counts) -> Arrays:
-        return {str(number): np.zeros(len(envs), type(field)) for number, field in enumerate(self.blank)}
+        return {str(number): np.zeros(len(envs), kind) for number, kind in enumerate(self.fields)}
 
     def starting(self, block: Block) -> list[Node]:
         world = self._world(block)
@@ -113,22 +124,24 @@ class Simulated:
         return [Each(move(world), vectorised=True), Each(encode(world), vectorised=True)]
 
     def _world(self, block: Block) -> View:
-        if self.dynamics is None:
+        if not self.has_code:
             raise GridrlError("a saved file holds no code, so give the simulator again: resume(world=your_simulator)")
-        state = Items(*(block.env(f"world.{number}") for number in range(len(self.blank))))
-        parts = {"dynamics": self.dynamics, "encoder": self.encoder, "actions": self.actions}
+        state = Items(*(block.env(f"world.{number}") for number in range(len(self.fields))))
+        parts = {name: Given(name) for name in ("dynamics", "encoder", "decoder")}
         return View(**parts, state=state, action=block.env("action"), stream=block.stream, **block.outcome)
 
 
+@dataclass(frozen=True)
 class Relayed:
     """Steps that Python has made in a run's environments, and written here. It sets their first states itself."""
 
+    data: Mapping[str, Any] = field(compare=False)
     users_code = ""
 
-    def __init__(self, num_envs: int) -> None:
-        self.next_state, self.time_limit = np.zeros((2, num_envs), np.int64)
-        self.terminated, self.stepped = np.zeros((2, num_envs), bool)
-        self.reward = np.zeros(num_envs)
+    @classmethod
+    def of(cls, num_envs: int) -> "Relayed":
+        kinds = {"next_state": np.int64, "reward": float, "terminated": bool, "time_limit": np.int64, "stepped": bool}
+        return cls({name: np.zeros(num_envs, kind) for name, kind in kinds.items()})
 
     def first_state(self, envs: Counts) -> Arrays:
         return {}
@@ -138,4 +151,4 @@ class Relayed:
 
     def moving(self, block: Block) -> list[Each]:
         fields = block.outcome | {"time_limit": block.run("time_limit")}
-        return [Each(*(Copy(field, At(getattr(self, name), block.env_in_run)) for name, field in fields.items()))]
+        return [Each(*(Copy(each, At(Given(name), block.env_in_run)) for name, each in fields.items()))]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridrl.compile.stages.program import At, Constant, Copy, Each, If, Node, Pointer, View, Where
+from gridrl.compile.stages.program import At, Constant, Copy, Each, Given, If, Node, Pointer, View, Where
 from gridrl.engine.learning import progress, stages
 from gridrl.engine.learning.block import Block
 from gridrl.engine.learning.views import Views
@@ -19,9 +19,8 @@ class LearningStep:
     """
 
     def __init__(self, block: Block) -> None:
-        learners = block.learners
-        self.block, self.views, self._agents, self._source = block, Views(block), learners.agents, learners.task.source
-        self.on_policy = "next_action" in self._agents.needs
+        self.block, self.views, self._plan, self._source = block, Views(block), block.blueprint, block.blueprint.source
+        self.on_policy = "next_action" in self._plan.needs
         self.lane = View(
             **{name: block.env(name) for name in ("elapsed", "episode_return", "ended")},
             **{name: block.outcome[name] for name in ("reward", "terminated")},
@@ -32,9 +31,9 @@ class LearningStep:
         )
         self.run = View(
             **{name: block.run(name) for name in (*TOTALS, "stop", "episode_stop")},
-            curve=At(learners.curves.points, block.run_number),
-            shift=At(learners.curve_shift, 0),
-            by_episode=np.bool_(learners.curves.by_episode),
+            curve=At(Given("curves"), block.run_number),
+            shift=At(Given("curve_shift"), 0),
+            by_episode=Given("by_episode"),
         )
 
     def whole(self) -> Loops:
@@ -50,7 +49,7 @@ class LearningStep:
         ]
 
     def picking_estimate(self) -> Loops:
-        return [Each(stages.pick_estimate(self.views.estimates), vectorised=True)] if self._agents.estimates > 1 else []
+        return [Each(stages.pick_estimate(self.views.estimates), vectorised=True)] if self._plan.estimates > 1 else []
 
     def choosing(self) -> Loops:
         staged = self.views.stages_explorer
@@ -71,14 +70,14 @@ class LearningStep:
         """All that the lanes of a shared table must do in turn."""
         block, views = self.block, self.views
         rounding = [Copy(block.step("rounded_reward", np.float32), self.lane.reward)] * views.stages_rule
-        looks_ahead = self.on_policy or "expected_value" in self._agents.needs
+        looks_ahead = self.on_policy or "expected_value" in self._plan.needs
         staged = looks_ahead and views.stages_explorer and (views.tiled or not block.shared)
         return [
             Each(stages.add_reward(self.lane), *rounding, vectorised=True),
             *(self._fetching(block.outcome["next_state"]) if staged or views.stages_rule else []),
             *([Each(*self._look_ahead(staged), vectorised=staged)] if looks_ahead else []),
             *self._updating(),
-            *([Where(self.lane.ended, stages.update(views.rule(at_end=True)))] if self._agents.rule.at_end else []),
+            *([Where(self.lane.ended, stages.update(views.rule(at_end=True)))] if self._plan.rule.at_end else []),
             *(Each(each, vectorised=True) for each in self._following("step")),
         ]
 
@@ -87,7 +86,7 @@ class LearningStep:
         carried = {"state": block.outcome["next_state"]}
         if self.on_policy:
             carried["action"] = block.step("next_action", np.int32)
-            if "probability" in self._agents.needs:
+            if "probability" in self._plan.needs:
                 carried["probability"] = block.step("next_probability", np.float32)
         elif block.shared:
             carried["undecided"] = _YES
@@ -97,12 +96,14 @@ class LearningStep:
         return [progress.end_episode(self.block.cursor, self.run, self.lane), *self._following("episode")]
 
     def starting(self) -> list[Node]:
-        block, memory = self.block, self.block.learners.memory
+        block = self.block
         fresh = {"elapsed": Constant(0), "episode_return": Constant(0.0), "ended": _NO}
         clearing = [
-            stages.clear(View(items=Pointer(self.views.memory(key)), size=Constant(memory.arrays[key][0].size)))
-            for key, array in memory.declared.items()
-            if array.per == "episode"
+            stages.clear(
+                View(items=Pointer(self.views.memory(key)), size=Constant(size) if size else Given(f"size of {key}"))
+            )
+            for key, (per, _, size) in self._plan.memory.items()
+            if per == "episode"
         ]
         resetting = [Copy(block.env(name), value) for name, value in fresh.items()]
         return [*self._source.starting(block), *resetting, Copy(block.env("undecided"), _YES), *clearing]
@@ -113,42 +114,42 @@ class LearningStep:
         return [If(self.lane.ended, *self.starting()), *undecided]
 
     def _choice(self, explorer: View) -> list[Node]:
-        choose = stages.choose_checked if self._agents.explorer.checked else stages.choose
-        return [choose(explorer), *([stages.find_probability(explorer)] if "probability" in self._agents.needs else [])]
+        choose = stages.choose_checked if self._plan.explorer.checked else stages.choose
+        return [choose(explorer), *([stages.find_probability(explorer)] if "probability" in self._plan.needs else [])]
 
     def _fetching(self, state: At) -> list[Each]:
-        return self.views.fetching(state, counts="visits" in self._agents.explorer.needs)
+        return self.views.fetching(state, counts="visits" in self._plan.explorer.needs)
 
     def _look_ahead(self, staged: bool) -> list[Node]:
         explorer = self.views.explorer(staged, ahead=True)
-        expecting = [stages.find_expected_value(explorer)] if "expected_value" in self._agents.needs else []
+        expecting = [stages.find_expected_value(explorer)] if "expected_value" in self._plan.needs else []
         return [*(self._choice(explorer) if self.on_policy else []), *expecting]
 
     def _sparing(self) -> Loops:
-        block, lane, traps = self.block, self.lane, self.block.learners.traps
-        if not len(traps):
+        block, lane, traps = self.block, self.lane, Given("traps")
+        if not self._plan.has_traps:
             return []
         fields = {"traps": traps, "first_trap": block.run("first_trap"), "cut_episodes": block.run("cut_episodes")}
         trapped = View(**fields, next_state=block.outcome["next_state"], ended=lane.ended, truncated=lane.truncated)
         return [Where(lane.truncated, stages.spare_unless_trapped(trapped))]
 
     def _updating(self) -> Loops:
-        agents, views = self._agents, self.views
-        counting = [stages.count_visit(views.entry)] * agents.counts_visits
-        counting += [stages.find_step_size(views.entry)] * (agents.paced_by_visits and agents.rule.checked)
+        plan, views = self._plan, self.views
+        counting = [stages.count_visit(views.entry)] * ("counts" in plan.flat)
+        counting += [stages.find_step_size(views.entry)] * (plan.paced_by_visits and plan.rule.checked)
         if not views.stages_rule:
             return [Each(*counting, stages.update(views.rule()))]
         settle = stages.settle(views.asked)
         return [
             Each(stages.update(views.rule()), vectorised=True),
             *(Each(each) for each in counting),
-            Where(views.asked.wanted, settle) if agents.rule.skips else Each(settle, unrolled=True),
+            Where(views.asked.wanted, settle) if plan.rule.skips else Each(settle, unrolled=True),
         ]
 
     def _following(self, unit: str) -> list[Node]:
         """The schedules that move on after each "step", or each "episode"."""
         block, nodes = self.block, []
-        for name in self._agents.scheduled[unit]:
+        for name in self._plan.scheduled[unit]:
             terms = {term: block.run(f"{name}.{unit}.{term}") for term in ("factor", "shift")}
             terms |= {term: block.run(f"{name}.{term}") for term in ("low", "high")}
             nodes.append(stages.follow(View(level=block.run(name), rounded=block.rounded(name), **terms)))

@@ -11,12 +11,24 @@ from gridrl.agents.tables.staged import StagedRow
 from gridrl.agents.tables.table import CountedTable, Table, TiledTable
 from gridrl.agents.tables.values import Mean
 from gridrl.compile import rng
-from gridrl.compile.stages.program import LANE, At, Code, Constant, Each, Field, Local, Pointer, ReadOnly, Sum, View
+from gridrl.compile.stages.program import (
+    LANE,
+    At,
+    Code,
+    Constant,
+    Each,
+    Field,
+    Given,
+    Local,
+    Pointer,
+    ReadOnly,
+    Sum,
+    View,
+)
 from gridrl.compile.transposing import GROUP, SIDE
 from gridrl.engine.learning import stages
 from gridrl.engine.learning.block import Block
 
-_MOST_UNROLLED = 8  # actions
 _UNKNOWN = Constant(np.float32(np.nan))
 
 
@@ -24,27 +36,25 @@ class Views:
     """A part is shown the table itself, or if it is `staged`, a copy of one row that `fetching` has made."""
 
     def __init__(self, block: Block) -> None:
-        self._block, self._learners, self._agents = block, block.learners, block.learners.agents
-        _, _, actions = self._learners.task.sizes
-        unrolled = actions <= _MOST_UNROLLED
-        self._actions = Constant(actions) if unrolled else np.int64(actions)
-        self._stride = (Constant if unrolled else np.int64)(actions * self._agents.estimates)
-        self._position = self._learners.constants["table"].dtype  # of an item in the flat arrays
-        self._columns = -(-actions // SIDE) * SIDE
-        self.tiled, explorer = self._learners.task.tiles is not None, self._agents.explorer
+        self._block, self._plan = block, block.blueprint
+        unrolled, explorer = self._plan.actions, self._plan.explorer
+        self._actions = Constant(unrolled) if unrolled else Given("actions")
+        self._stride = Constant(unrolled * self._plan.estimates) if unrolled else Given("stride")
+        self._position = block.dtype("constants.table")  # of an item in the flat arrays
+        self._columns, self.tiled = -(-unrolled // SIDE) * SIDE, self._plan.tilings > 0
         # Rows are fetched for groups of lanes. Tiles are added up a lane at a time, which spares doing so repeatedly.
         worthwhile = "visits" not in explorer.needs if self.tiled else block.width > 1
-        self.stages_explorer = unrolled and worthwhile and not explorer.checked
-        self.stages_rule = unrolled and worthwhile and self._agents.rule.one_step and not (self.tiled or block.shared)
+        self.stages_explorer = unrolled > 0 and worthwhile and not explorer.checked
+        self.stages_rule = unrolled > 0 and worthwhile and self._plan.rule.one_step and not (self.tiled or block.shared)
         # By estimate, the one that this step updates first: where it begins in a row, and its staged copy.
         self._offsets: list[Field] = [Constant(0)]
-        if self._agents.estimates > 1:
+        if self._plan.estimates > 1:
             self._offsets = [block.step(name, self._position) for name in ("offset", "other_offset")]
         self._copies = [self._new_copy(offset) for offset in self._offsets] if unrolled else []
 
     def explorer(self, staged: bool, ahead: bool) -> View:
         """It chooses this step's action, or if it looks `ahead`, the next one's."""
-        block, part = self._block, self._agents.explorer
+        block, part = self._block, self._plan.explorer
         if staged:
             tables = [self._staged(copy) for copy in self._copies]
         else:
@@ -59,12 +69,12 @@ class Views:
             lane["terminated"] = block.outcome["terminated"] if ahead else Constant(False)
         else:
             lane |= {"mean": Code(part.mean), "expected_value": block.step("expected_value", np.float32)}
-        if "probability" in self._agents.needs:
+        if "probability" in self._plan.needs:
             lane["probability"] = block.step("next_probability", np.float32) if ahead else block.env("probability")
         return self._part("explorer", part, q, code=part.code, **lane)
 
     def rule(self, at_end: bool = False) -> View:
-        block, needs, part = self._block, self._agents.needs, self._agents.rule
+        block, needs, part = self._block, self._plan.needs, self._plan.rule
         q, lane = self.entry.table, block.outcome | {name: block.env(name) for name in ("state", "action")}
         if self.stages_rule and not at_end:
             q = self._staged(self._copies[0], *map(self._staged, self._copies[1:]))
@@ -104,41 +114,40 @@ class Views:
         for copy in self._copies:
             locating.append(stages.locate(View(start=At(copy["starts"], LANE), state=state, **self._place(copy))))
             for name in ("values", "counts") if counts else ("values",):
-                group = {"tables": Pointer(At(self._learners.flat[name], 0)), "copies": copy[name]}
+                group = {"tables": Pointer(At(Given(name), 0)), "copies": copy[name]}
                 group |= {"starts": copy["starts"], "lanes": Constant(block.width), "lane": LANE}
                 columns = range(0, self._columns, SIDE)
                 fetching += [stages.fetch(View(**group, first_action=Constant(first))) for first in columns]
         return [Each(*locating, vectorised=True), Each(*fetching, stride=GROUP)]
 
     def memory(self, key: str) -> At:
-        scope = self._learners.memory.declared[key].per
-        index = {"batch": 0, "run": self._block.run_number}.get(scope, self._block.env_number)
-        return At(self._learners.memory.arrays[key], index)
+        scope = self._plan.memory[key].per
+        return At(Given(key), {"batch": 0, "run": self._block.run_number}.get(scope, self._block.env_number))
 
     def _part(self, role: str, part: Part, q: View, **lane: Field) -> View:
-        agents, block = self._agents, self._block
+        plan, block = self._plan, self._block
         if part.checked:
-            q = CheckedTable(_table=q, states=np.int64(self._learners.task.sizes.states), actions=self._actions)
-        settings = {name: self._setting(role, part, name) for name in agents.settings[role]}
+            q = CheckedTable(_table=q, states=Given("states"), actions=self._actions)
+        settings = {name: self._setting(role, part, name) for name in plan.settings[role]}
         shown_as = block.short_array if self.stages_rule and role == "rule" else self.memory
-        memory = {name: shown_as(key) for name, key in agents.memory_keys[role].items()}
+        memory = {name: shown_as(key) for name, key in plan.memory_keys[role].items()}
         shown = {"q": q, "settings": ReadOnly(**settings), "memory": ReadOnly(**memory)}
         return View(**shown, stream=block.stream, **lane)
 
     def _setting(self, role: str, part: Part, name: str) -> Field:
-        key = self._agents.settings[role][name]
+        key = self._plan.settings[role][name]
         if name in part.constants:
-            return Constant(self._learners.constants[key][0].item())
-        if key == "alpha" and part.checked and self._agents.paced_by_visits:
+            return Constant(self._plan.constants[name])
+        if key == "alpha" and part.checked and self._plan.paced_by_visits:
             return self.entry.step_size
-        return self._block.rounded(key) if key in self._learners.runs and not part.checked else self._block.run(key)
+        return self._block.rounded(key) if self._block.changes(key) and not part.checked else self._block.run(key)
 
     def _sizes(self, scalar: bool) -> dict[str, Field]:
         return {"actions": self._actions, "scalar": Constant(scalar)}
 
     def _table(self, offset: Field, *other: View, first: Field = None) -> View:
-        block, learners, tiles = self._block, self._learners, self._learners.task.tiles
-        arrays = {name: Pointer(At(array, first or block.run("table"))) for name, array in learners.flat.items()}
+        block = self._block
+        arrays = {name: Pointer(At(Given(name), first or block.run("table"))) for name in self._plan.flat}
         shape = self._sizes(True) | {"stride": self._stride, "offset": offset, "tilings": Constant(1)}
         fields: dict[str, Any] = {**arrays, **shape, "alpha": block.rounded("alpha")}
         if counted := len(arrays) > 1:  # an array that isn't kept is never used, so any other can stand in
@@ -146,9 +155,9 @@ class Views:
             fields |= {name: block.run(name) for name in ("power", "patience")}
             fields["precise"] = Constant("remainders" in arrays)
         kind, others = CountedTable if counted else Table, dict(zip(["other"], other, strict=False))
-        if tiles is None:
+        if not self.tiled:
             return kind(**fields, **others)
-        tiling = {"tiles": tiles, "tilings": Constant(learners.task.tilings)}
+        tiling = {"tiles": Given("tiles"), "tilings": Constant(self._plan.tilings)}
         return TiledTable(weights=kind(**fields), **tiling, **self._sizes(True), **others)
 
     def _new_copy(self, offset: Field) -> dict[str, Field]:

@@ -38,10 +38,10 @@ def task_for(
     encoding = Encoding(world.observation_space, world.action_space, binning)
     tiles = binning and binning.tiles
     if world.is_external:
-        return Task(Relayed(num_envs), encoding.sizes, [NEVER], tiles=tiles, masked=True)
+        return Task(Relayed.of(num_envs), encoding.sizes, [NEVER], tiles=tiles, masked=True)
     dynamics = world.dynamics() if world.has_code else None
     blank = world.blank if dynamics is None else dynamics.blank()
-    source = Simulated(dynamics, blank, encoding.encoder(), encoding.action_levels())
+    source = Simulated.of(dynamics, blank, encoding.encoder(), encoding.action_levels())
     return Task(source, encoding.sizes, [world.max_episode_steps or NEVER], tiles=tiles)
 
 
@@ -51,7 +51,7 @@ def _finite_task(worlds: Sequence[FiniteWorld], exploring_starts: Sequence[bool 
     turns = max(survey_of(world).most_actions for world in worlds) if "in_turn" in exploring_starts else 0
     tabular = tabulate(models, starts)  # which checks that they are of one size
     legal = None if all(model.legal.all() for model in models) else np.stack([model.legal for model in models])
-    return Task(Tabulated(tabular, turns), sizes_of(worlds[0], None), limits, traps, legal)
+    return Task(Tabulated.of(tabular, turns), sizes_of(worlds[0], None), limits, traps, legal)
 
 
 def has_episodes(world: World, exploring_starts: bool | str) -> bool:
