@@ -239,7 +239,7 @@ class Program:
             words += data.dtype, data.ndim, data.flags.writeable, data.flags.c_contiguous or data.flags.f_contiguous * 2
 
     def assembled(self, field: Field, arguments: Sequence[Any], join: Callable[[Any, list[Any]], Any]) -> Any:
-        """The field's data, from stand-ins for the `arguments`. `join` makes a tuple like the one given, of new items."""
+        """The field's data, from stand-ins for the `arguments`. `join` makes a tuple like one given, of new items."""
         data, first = self._data[_name(field)]
         rest = iter(arguments[first:])
 
