@@ -2,6 +2,7 @@
 
 import pytest
 
+import gridrl  # noqa: F401
 from bench import stepping_peers as jobs
 
 SIZE = 4096

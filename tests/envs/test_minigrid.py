@@ -295,3 +295,12 @@ def test_stable_baselines_gets_what_its_own_loop_over_minigrid_gives():
     assert_same(ours.reset(), theirs.reset())
     for actions in np.random.default_rng(0).integers(3, size=(20, 3)):
         assert_same(ours.step(actions), theirs.step(actions))
+
+
+def test_threads_change_nothing():
+    plays = []
+    for threads in (1, 2):
+        envs = gym.make_vec("gridrl/MiniGrid-GoToDoor-5x5-v0", 8192, observation="image", threads=threads)
+        envs.reset(seed=0)
+        plays.append([envs.step(actions)[0] for actions in np.random.default_rng(0).integers(7, size=(6, 8192))])
+    assert np.array_equal(*plays)

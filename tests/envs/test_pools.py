@@ -75,6 +75,7 @@ def test_it_plays_like_a_loop_over_single_environments(mode):
     play_side_by_side(envs, lambda: gym.make(WAREHOUSE, **arguments))
 
 
+CUT_OFF = [gridrl.parse_map(text) for text in ("G.#\n.#.", "..#\nG#.", ".#.\n#.G")]  # but for a corner
 ONE_WAY = [gridrl.parse_map(text) for text in (".>.\n.#G", "G<.\n#.G", "S.#\n.>G", ".#G\n#..")]
 
 
@@ -83,6 +84,7 @@ ONE_WAY = [gridrl.parse_map(text) for text in (".>.\n.#G", "G<.\n#.G", "S.#\n.>G
     [
         ("Warehouse", {"layout": POOL}, {"slip": 0.2, "moves": 8, "collision_ends": True}),
         ("Warehouse", {"layout": ONE_WAY}, {}),
+        ("Warehouse", {"layout": CUT_OFF}, {"moves": 8}),
         ("Warehouse", {"goal": [(0, 0), [(1, 1), (4, 6)], (2, 2)], "start": [(3, 3), None, (0, 0)]}, {"layout": OPEN}),
         ("Warehouse", {"layout": [OPEN, OPEN, gridrl.Layout(OPEN.walls, costs=np.full((5, 7), 2))]}, {"goal": (0, 0)}),
         ("DeliveryTruck", {"layout": POOL}, {"slip": 0.1, "collision_ends": True}),

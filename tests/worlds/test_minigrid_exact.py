@@ -56,6 +56,10 @@ def test_there_is_no_plan_if_time_is_too_short_or_a_blocker_has_replaced_the_key
     assert new.best_return(lost) > 0
 
 
+def test_an_agent_that_starts_on_lava_can_walk_off_it():
+    assert MiniGrid("DistShift1", agent_start_pos=(5, 1)).shortest_plan(0) == [2, 2]
+
+
 def test_what_has_no_exact_answer_is_refused():
     with pytest.raises(gridrl.TooLargeError, match="may have"):
         MiniGrid("ObstructedMaze-Full-v1").tabulate(0)

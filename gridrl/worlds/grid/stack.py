@@ -80,9 +80,8 @@ def _find_alike(successor: NDArray[Any], reward: NDArray[Any], terminal: NDArray
     for state in range(len(alike)):
         mixed = 0
         for outcome in range(successor.shape[1]):
-            mixed ^= (
-                reward[state, outcome] >> 20 ^ 2 * (i64(successor[state, outcome]) - state) ^ terminal[state, outcome]
-            )
+            distance = i64(successor[state, outcome]) - state
+            mixed ^= reward[state, outcome] >> 20 ^ 2 * distance ^ terminal[state, outcome]
             mixed = (mixed & 0xFFFFFFFF ^ mixed >> 32 & 0xFFFFFFFF) * 0x2C1B3C6D
         slot, same = mixed >> 24, False
         while not same:

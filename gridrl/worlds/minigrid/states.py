@@ -55,7 +55,7 @@ def read(family: Family, rules: Rules) -> NDArray[np.void]:
 
 def write(family: Family, rules: Rules, states: NDArray[Any]) -> None:
     """All of them, or none."""
-    if states.dtype != state_type(family):
+    if states.dtype != state_type(family) or len(states) != len(rules.envs):
         raise GridrlError("that is not a state of this MiniGrid; change a copy of what `state` gives")
     carrying, grids = cells_of(states["carrying"]), cells_of(states["grid"])
     if fault := _fault_in(family, states, carrying, grids):

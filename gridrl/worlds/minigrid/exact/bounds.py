@@ -39,6 +39,7 @@ class Bounds:
         if not len(self._targets):  # these tasks have little to move, and need no bound
             return
         self._picks_up, walkable = GOAL not in self._cells, (grid != WALL) & (grid != LAVA)
+        walkable[puzzle.places(puzzle.start)] = True  # an agent can be started on lava
         self._backwards = self._moves_backwards(walkable)
         self._direct = np.min([self._to_face(place, np.ones(4 * len(grid))) for place in self._targets], axis=0)
         locked = grid & KIND == LOCKED_DOOR
