@@ -66,6 +66,9 @@ class CodeError(GridrlError):
         gridrl.errors.CodeError: ... no seed governs...
     """
 
+    def __str__(self) -> str:
+        return f"{super().__str__()}\nWith train(..., debug=True) your code runs as plain Python, and has tracebacks."
+
 
 class ReplayError(GridrlError):
     """Training can't be done again to the same bits, which looking back at it needs.

@@ -1,13 +1,14 @@
 """Users' own rules and explorers."""
 
+import copy
 import dataclasses
+import inspect
 import keyword
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import numpy as np
+from functools import lru_cache, partial
+from typing import Any, ClassVar, TypeVar
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.explorers.explorer import Explorer
@@ -16,8 +17,13 @@ from gridrl.agents.rules.step import Step
 from gridrl.agents.schedules import Schedule
 from gridrl.checks import one_of, real_number, whole_number
 from gridrl.compile.stages.program import Code
-from gridrl.compile.users import Snapshot, checked_function, located, reads_only_attributes
+from gridrl.compile.users.blame import located
+from gridrl.compile.users.reading import ANY, fields_read
+from gridrl.compile.users.snapshot import Snapshot, checked_function, snapshot_of
+from gridrl.compile.users.twins import Twin
 from gridrl.errors import GridrlError
+
+Given = TypeVar("Given", Agent, Explorer)
 
 
 def rule(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None, **settings: Any) -> Any:
@@ -79,40 +85,48 @@ class Definition:
     digest: str = ""
     policy: str = "greedy"
 
-    def part(self, reads_step: bool) -> Part:
-        """The function as it stands now."""
-        facts: dict[str, Any] = {"memory": self.declare, "checked": True, "name": self.name}
+    def part(self, snapshot: Snapshot | None, reads_step: bool) -> Part:
+        """The function as it was in the snapshot, or with none, as it stands now."""
+        facts: dict[str, Any] = {"memory": partial(_declared, self.memory), "checked": True, "name": self.name}
         if self.function is None:
             return Part(None, needs=NEEDS & {*self.used}, digest=self.digest or "unknown", **facts)
-        snapshot = Snapshot(self.function)
-        code = Code(snapshot.functions[0], _with_python_numbers(self.function), snapshot.digest)
-        hidden = reads_step and not reads_only_attributes(self.function, 1, Step._fields)
-        may_need = NEEDS - {"visits"} if hidden else ()
-        place, needs = located(self.function), NEEDS & snapshot.names
+        snapshot = snapshot or snapshot_of(self.function)
+        read = _read_of_step(snapshot) if reads_step else set()
+        needs = NEEDS & (snapshot.names if ANY in read else read | (snapshot.names & {"visits"}))
+        may_need = NEEDS - {"visits"} if ANY in read else ()
+        code, place = Code(Twin(snapshot, 0), digest=snapshot.key), located(snapshot.copies[0])
         return Part(code, needs=needs, may_need=may_need, place=place, digest=snapshot.digest, **facts)
 
-    def declare(self, sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
-        known = {**settings, "states": sizes.states, "actions": sizes.actions}
-        return {
-            name: Array(
-                tuple(whole_number(f"{each}, a size of memory.{name},", known.get(each, each)) for each in array.shape),  # type: ignore[arg-type]
-                array.dtype,
-                array.per,
-                public=True,
-            )
-            for name, array in self.memory.items()
-        }
+
+def _declared(memory: Mapping[str, Memory], sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
+    known = {**settings, "states": sizes.states, "actions": sizes.actions}
+    return {
+        name: Array(
+            tuple(whole_number(f"{each}, a size of memory.{name},", known.get(each, each)) for each in array.shape),  # type: ignore[arg-type]
+            array.dtype,
+            array.per,
+            public=True,
+        )
+        for name, array in memory.items()
+    }
 
 
-def _with_python_numbers(function: Any) -> Callable[..., Any]:
-    """NumPy's numbers wrap around and divide by zero, where compiled code and Python's own raise."""
+@lru_cache(1)  # a sweep asks for each of its settings
+def _read_of_step(snapshot: Snapshot) -> set[str]:
+    [function] = snapshot.copies
+    return fields_read(function, [*inspect.getfullargspec(function).args, ANY, ANY][1], Step._fields)
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, Step):
-            return Step(*map(plain, value))
-        return value.item() if isinstance(value, np.generic) else value
 
-    return lambda q, moment, *rest: function(q, plain(moment), *rest)
+def frozen(given: Given) -> Given:
+    """A copy of an agent or an explorer that keeps its user's code, and all that this reads, as it stands now."""
+    kept: dict[str, Any] = {}
+    if isinstance(given, CustomAgent | CustomExplorer) and given.definition.function is not None:
+        kept["_snapshot"] = snapshot_of(given.definition.function)
+    if isinstance(given, Agent) and isinstance(given.explore, CustomExplorer):
+        kept["explore"] = frozen(given.explore)
+    if kept:
+        vars(given := copy.copy(given)).update(kept)
+    return given
 
 
 def _check_settings(owner: Any, scheduled: str | None) -> None:
@@ -134,7 +148,7 @@ class CustomAgent(Agent):
 
     @property
     def rule(self) -> Part:
-        return self.definition.part(reads_step=True)
+        return self.definition.part(vars(self).get("_snapshot"), reads_step=True)
 
     @property
     def stands_for(self) -> str:
@@ -149,7 +163,7 @@ class CustomExplorer(Explorer):
 
     @property
     def part(self) -> Part:
-        return self.definition.part(reads_step=False)
+        return self.definition.part(vars(self).get("_snapshot"), reads_step=False)
 
 
 def subclass(base: type[CustomAgent] | type[CustomExplorer], definition: Definition) -> Any:

@@ -5,7 +5,7 @@ import gc
 import typer
 
 from gridrl.cli import reproduce, run
-from gridrl.cli.console import reporting_errors
+from gridrl.cli.console import reporting_errors, show_notices
 from gridrl.cli.fleet import command as fleet
 from gridrl.cli.route import command as route
 from gridrl.cli.route import distances
@@ -38,6 +38,7 @@ def _overview(
 def main() -> None:
     # Imports make objects that live to the end. Searching them for garbage would take a quarter of a short job.
     gc.set_threshold(200_000)
+    show_notices()
     try:
         app(prog_name="gridrl")
     finally:

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import json
+import logging
 import math
 import sys
 import time
@@ -41,6 +42,18 @@ def console(*, errors: bool = False) -> Console:
 
 def say(text: object = "", style: str = "", *, errors: bool = False) -> None:
     console(errors=errors).print(printable(text, keep="\n"), style=style)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), "dim", errors=True)
+
+
+def show_notices() -> None:
+    """What the library logs, such as that it is compiling, goes to standard error."""
+    log = logging.getLogger("gridrl")
+    log.setLevel(logging.INFO)
+    log.addHandler(_Notices())
 
 
 def print_json(document: Any) -> None:

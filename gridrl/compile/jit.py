@@ -28,12 +28,14 @@ import numpy as np
 from numba import extending
 from numba.core import event
 
+from gridrl.compile.notice import Notice
 from gridrl.compile.pipeline import CalleeCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 ENABLED = not numba.config.DISABLE_JIT
+event.register("numba:compile", Notice())
 
 # An unsigned index spares the test for a negative one. Cast at the last moment: mixing signs gives floats.
 index = np.uint64
@@ -152,19 +154,6 @@ def timing(work: Any) -> Iterator[None]:
 
 def inlined(function: Function) -> Function:
     return extending.register_jitable(**CALLEE_OPTIONS)(function)
-
-
-def kernel_for(function: Function, *parts: object) -> Function:
-    """The kernel itself, or if any of the parts is a user's code, a twin that keeps nothing on disk.
-
-    The cache's index would name their classes, and so break every process that can't import them.
-    """
-    return _uncached(function) if ENABLED and any(hasattr(part, "users_code") for part in parts) else function
-
-
-@functools.cache
-def _uncached(dispatcher: Any) -> Any:
-    return _sparing_collector(numba.njit(dispatcher.py_func, **OPTIONS))
 
 
 def compiled(cls: Class) -> Class:

@@ -24,7 +24,7 @@ _CONSTANT = VisitCount(0)
 
 
 class Agents:
-    """Agents that share a kernel: a rule and a kind of explorer. Users' code is taken as it stands now.
+    """Agents that share a kernel: a rule and a kind of explorer.
 
     Attributes:
         needs: what the engine works out for them, of `parts.NEEDS`.

@@ -1,7 +1,6 @@
 """The whole state of a batch of runs, as arrays."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from gridrl.agents.agent import RandomValues
 from gridrl.agents.given import GivenValues
 from gridrl.agents.tables.values import ILLEGAL
-from gridrl.compile import rng, users
+from gridrl.compile import rng
 from gridrl.compile.draws import halves
 from gridrl.compile.transposing import SIDE
 from gridrl.engine.batch import SCHEDULED, Agents
@@ -119,9 +118,6 @@ class Learners:
     def users_code(self) -> list[str]:
         """Where each of the user's own parts was written."""
         return [*filter(None, (self.task.source.users_code, self.agents.rule.place, self.agents.explorer.place))]
-
-    def blaming(self) -> AbstractContextManager[None]:
-        return users.blaming(*self.users_code)
 
     def check_code(self) -> None:
         for part, keyword in ((self.agents.rule, "rule"), (self.agents.explorer, "explore")):

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from gridrl.engine.records import TOTALS
 from gridrl.engine.task import Counts
-from gridrl.errors import GridrlError
 from gridrl.training.curves import Floats, History
 from gridrl.training.loop import Progress
 from gridrl.training.results.figures import prediction_errors
@@ -87,11 +86,6 @@ class Plan:
 
     def train(self, jobs: Counts, device: str, threads: int | None, progress: Progress | None = None) -> Result:
         setup = self.setup(jobs)
-        if self.code != code_of(self.setups):
-            raise GridrlError(
-                "your rule, explorer or simulator is not as it was when the sweep began; on a cluster, every worker "
-                "needs the same version of the module that holds it"
-            )
         return run_setup(setup, Budget.of(setup, self.steps, self.episodes), device, threads, progress)
 
     def run(self, jobs: Counts, device: str, threads: int | None, progress: Progress | None = None) -> Block:
@@ -138,7 +132,7 @@ class Plan:
 
 
 def code_of(setups: list[Setup]) -> list[str]:
-    """Digests of whatever users' code the sweep runs, as it stands now."""
+    """Digests of whatever users' code the sweep runs."""
     kinds = {(type(agent), type(agent.explore)): agent for setup in setups for agent in setup.agents}.values()
     parts = [part.digest for agent in kinds for part in (agent.rule, agent.explore.part)]
     worlds = dict.fromkeys(setup.worlds[0] for setup in setups)

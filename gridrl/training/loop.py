@@ -14,6 +14,7 @@ from gridrl.engine.learners import Learners
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
 from gridrl.training.counted_models import Replanning
+from gridrl.training.own_code import watching
 from gridrl.training.results.policy import chances_of
 from gridrl.training.setup.defaults import first_plan
 from gridrl.training.setup.setup import Budget, Setup
@@ -69,6 +70,7 @@ def check_device(setup: Setup, device: str) -> None:
 def run_budget(setup: Setup, learners: Learners, budget: Budget, backend: Backend, progress: Progress | None) -> None:
     if progress is not None and not callable(progress):
         raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
+    watch = watching(setup, learners, backend, int(budget.steps[0]))
     runs, backend = learners.runs, with_planning(backend, setup, learners)
     begun_steps, begun_episodes = runs["steps"].copy(), runs["episodes"].copy()
     nearness, begun_updates = np.zeros(len(learners)), learners.updates.copy()
@@ -93,7 +95,7 @@ def run_budget(setup: Setup, learners: Learners, budget: Budget, backend: Backen
             due = np.flatnonzero((stops > 0) & (runs["steps"] == stops))
             nearness[due] = np.where(stops[due] < budget.steps[due], share_right(setup, learners, due), 1)
 
-    with backend, learners.blaming():
+    with watch, backend:
         if budget.until_optimal:
             train_until_optimal()
         else:

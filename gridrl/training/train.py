@@ -7,7 +7,9 @@ import gymnasium as gym
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.encoders.discretiser import Discretiser
+from gridrl.checks import one_of
 from gridrl.compile.rng import resolve_seed
+from gridrl.compile.users.blame import debugging
 from gridrl.training import external
 from gridrl.training.loop import Progress, backend_for, check_device
 from gridrl.training.results.result import Result
@@ -76,10 +78,11 @@ def train(
         device=device,
     )
     budget = Budget.of(setup, steps, episodes)
-    if env is None:
-        return run_setup(setup, budget, device, threads, progress, debug)
-    learners = setup.new_learners()
-    return Result(setup, learners, budget).run(external.External(env, setup, learners, debug), progress)
+    with debugging(one_of("debug", debug, (False, True))):
+        if env is None:
+            return run_setup(setup, budget, device, threads, progress, debug)
+        learners = setup.new_learners()
+        return Result(setup, learners, budget).run(external.External(env, setup, learners, debug), progress)
 
 
 def run_setup(

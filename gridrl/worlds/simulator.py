@@ -1,9 +1,14 @@
 """A world that a user writes as two functions, which are compiled and never tabulated."""
 
-import hashlib
+import copy
+import functools
+import itertools
+import json
 import math
+import numbers
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numba
 import numpy as np
@@ -13,22 +18,30 @@ from numba import types
 from gridrl.agents.encoders.discretiser import action_levels, bounds_of
 from gridrl.checks import real_number
 from gridrl.compile import jit
-from gridrl.compile.columns import like
-from gridrl.compile.draws import RANDOM, Random, random_at
-from gridrl.compile.users import Snapshot, checked_function, guarded, located
+from gridrl.compile.columns import like, real
+from gridrl.compile.draws import Random, random_at
+from gridrl.compile.jit import inlined
+from gridrl.compile.stages import linker, store
+from gridrl.compile.users.blame import DEBUGGING, located, quietly
+from gridrl.compile.users.checks import require
+from gridrl.compile.users.draws import CHECKED_RANDOM, CheckedRandom, random_for
+from gridrl.compile.users.snapshot import Snapshot, checked_function, snapshot_of
+from gridrl.compile.users.twins import Twin
 from gridrl.errors import CodeError, GridrlError
 from gridrl.worlds.dynamics import Dynamics, State
 from gridrl.worlds.world import World, time_limit
 
-_FIELDS = {"int64": np.int64(0), "float64": np.float64(0)}
-_compiled: dict[tuple[Any, ...], Any] = {}
+_FIELDS = {"bool": np.False_, "int64": np.int64(0), "float64": np.float64(0)}
+_TRIAL_STEPS = 200
+_numbers = itertools.count()
 
 
 class Simulator(World):
     """A world of your own that is too large to tabulate, or has real-valued states.
 
     The functions are ordinary Python that Numba compiles. A state is a tuple of numbers. `random` has
-    `uniform(low, high)`, `normal(mean, deviation)` and `integers(n)`.
+    `uniform(low, high)`, `normal(mean, deviation)`, `integers(n)`, `choice(probabilities)`, `gamma(shape, scale)` and
+    `beta(a, b)`.
 
     Args:
         reset: `reset(random)` returns a first state.
@@ -51,6 +64,7 @@ class Simulator(World):
     """
 
     saved_as = "Simulator"
+    _snapshot: Snapshot | None = None
 
     def __init__(
         self,
@@ -97,13 +111,16 @@ class Simulator(World):
         return self.arguments["actions"]
 
     def dynamics(self) -> Dynamics:
-        """Its functions as they stand now."""
-        snapshot, (low, high) = Snapshot(*self._functions), bounds_of(self.observation_space)
-        discrete = isinstance(self.action_space, spaces.Discrete)
-        key = snapshot.digest, low.dtype, low.tobytes(), high.tobytes(), discrete
-        if key not in _compiled:
-            _compiled[key] = _dynamics(snapshot, self._functions, low, high, 0 if discrete else 0.0)
-        return _compiled[key]
+        """Its functions as they were frozen, or else as they stand now."""
+        snapshot, (low, high) = self._snapshot or snapshot_of(*self._functions), bounds_of(self.observation_space)
+        action_type = np.int64 if isinstance(self.action_space, spaces.Discrete) else np.float64
+        actions = tuple(action_levels(self.action_space)[:_TRIAL_STEPS].tolist())
+        return _dynamics(snapshot, low.dtype, tuple(low.tolist()), tuple(high.tolist()), action_type, actions)
+
+    def frozen(self) -> Self:
+        world = copy.copy(self)
+        world._snapshot = snapshot_of(*self._functions) if self.has_code else None
+        return world
 
     def saved(self) -> dict[str, Any]:
         """All that a file keeps of it, which is no code."""
@@ -118,7 +135,7 @@ class SavedSimulator(Simulator):
 
     def __init__(self, fields: Sequence[str], digest: str, **arguments: Any) -> None:
         self._describe(**arguments)
-        self.blank = tuple(_FIELDS[each] for each in fields)
+        self.blank = _blank(fields)
         self._saved = self.arguments | {"fields": list(fields), "digest": digest}
 
     def dynamics(self) -> Dynamics:
@@ -133,109 +150,144 @@ def _whole_state(state: State) -> State:
     return state
 
 
-def _dynamics(snapshot: Snapshot, originals: Sequence[Any], low: Any, high: Any, some_action: float) -> Any:
-    reset, step, observe = snapshot.functions
-    blank = _blank_state(reset, step, originals, some_action)
-    seen = _returned(observe, blank)
-    if (count := _numbers_in(seen, originals[2], "an observation")) != len(low):
+class _Unused(NamedTuple):
+    unused: bool = False  # Numba can't call a method of an empty tuple
+
+
+class _Bounds(NamedTuple):
+    low: tuple[Any, ...]  # in the space's own type
+    high: tuple[Any, ...]
+    whole: bool
+
+
+@inlined
+def _checked(blank: State, floats: State, reached: State) -> State:
+    """`floats` is a state of floats. In Python, a field that was taken to be whole may turn out not to be."""
+    state = like(blank, reached)
+    kept = like(floats, state) == like(floats, reached)
+    require(kept, ValueError, "a state has NaN, or a fraction in a field that began whole", reached)
+    return state
+
+
+@inlined
+def _check_observation(bounds: _Bounds, exact: tuple[float, ...]) -> None:
+    rounded, inside = like(bounds.low, exact), True
+    for number in range(len(exact)):
+        inside &= (bounds.low[number] <= rounded[number]) & (rounded[number] <= bounds.high[number])
+        inside &= (rounded[number] == exact[number]) >= bounds.whole
+    require(inside, ValueError, "an observation is outside its space", exact)
+
+
+@functools.lru_cache(8)
+def _dynamics(snapshot: Snapshot, dtype: np.dtype[Any], low: Any, high: Any, action_type: type, actions: Any) -> Any:
+    twins = [Twin(snapshot, number) for number in range(3)]
+    reset, step, observe = map(weakref.proxy, twins)  # Numba never lets go of the class, so its instance holds these
+    key = linker.key_for(repr((snapshot.key, dtype, low, high, action_type)))
+    fields, count = _shapes(key, twins, [*map(action_type, actions)])
+    if count != len(low):
         raise CodeError(
             f"the observations have {count} numbers, and observation_space has {len(low)}; "
             "agents see what observe= returns, which by default is the whole state"
         )
-    exact, shown, whole = (np.float64(0),) * len(low), (low.dtype.type(0),) * len(low), low.dtype.kind == "i"
+    blank, floats, exact = _blank(fields), (0.0,) * len(fields), (0.0,) * count
+    bounds = _Bounds(tuple(map(dtype.type, low)), tuple(map(dtype.type, high)), dtype.kind == "i")
 
-    def checked_state(state: State) -> State:
-        seen = like(exact, observe(state))
-        rounded = like(shown, seen)
-        for number in range(len(low)):
-            if not low[number] <= rounded[number] <= high[number] or (whole and rounded[number] != seen[number]):
-                raise ValueError("number", number, "of an observation is", seen[number], "which is outside its space")
-        if state != state:
-            raise ValueError("a state is NaN")
-        return state
-
-    check = guarded(checked_state, originals[2])
-
-    def checked_reset(random: Random) -> State:
-        return check(like(blank, reset(random)))
-
-    def checked_step(state: State, action: Any, random: Random) -> tuple[State, float, bool]:
-        reached, reward, terminated = step(state, action, random)
-        if not math.isfinite(reward):
-            raise ValueError("a reward is NaN or infinite")
-        return check(like(blank, reached)), float(reward), bool(terminated)
-
-    begin, advance = guarded(checked_reset, originals[0]), guarded(checked_step, originals[1])
-
-    class Simulated(NamedTuple):
-        unused: bool = False
-
+    class Simulated(_Unused):
         def blank(self) -> State:
             return blank
 
-        def vectorises(self) -> bool:
-            return False
-
         def reset(self, state: State, random: Random) -> State:
-            return begin(random)
+            first = _checked(blank, floats, reset(random_for(self, random)))
+            _check_observation(bounds, like(exact, observe(first)))
+            return first
 
         def step(self, state: State, action: Any, random: Random) -> tuple[State, float, bool]:
-            return advance(like(blank, state), type_of_action(action), random)
+            reached, reward, terminated = step(like(blank, state), action_type(action), random_for(self, random))
+            require(math.isfinite(reward), ValueError, "a reward is NaN or infinite", reward)
+            next_state = _checked(blank, floats, reached)
+            _check_observation(bounds, like(exact, observe(next_state)))
+            return next_state, real(reward), bool(terminated)
 
         def observe(self, state: State) -> tuple[Any, ...]:
-            return like(shown, observe(like(blank, state)))
+            return like(bounds.low, observe(like(blank, state)))
 
-    type_of_action = np.int64 if isinstance(some_action, int) else np.float64
-    key = hashlib.sha256(
-        repr((snapshot.digest, low.dtype, low.tolist(), high.tolist(), some_action)).encode()
-    ).hexdigest()
-    Simulated.__name__ = Simulated.code_key = f"Simulated_{key[:16]}"  # type: ignore[attr-defined]  # Numba tells such types apart by name alone
-    suspects = " or ".join(located(each) for each in originals if each is not _whole_state)
-    Simulated.users_code, Simulated.digest = suspects, snapshot.digest  # type: ignore[attr-defined]
-    return jit.compiled(Simulated)()
+        def __reduce__(self) -> Any:
+            return _dynamics, (reset.snapshot, dtype, low, high, action_type, actions)
+
+    described: Any = Simulated
+    described.__name__ = f"Simulated_{key}_{next(_numbers)}"  # Numba tells such types apart by name alone
+    described.code_key, described.digest = f"{snapshot.key} {key}", snapshot.digest
+    described.users_code = " or ".join(located(each) for each in snapshot.copies if each.__module__ != __name__)
+    vars(dynamics := jit.compiled(Simulated)())["twins"] = twins
+    return dynamics
 
 
-def _blank_state(reset: Any, step: Any, originals: Sequence[Any], action: float) -> State:
-    """A field is a float if `reset` or any run of `step` may make it one."""
-    state, before = _returned(reset, random_at((np.uint32(0), np.uint32(0)), 0)), None
-    if not isinstance(state, tuple) or not _numbers_in(state, originals[0], "a state"):
-        raise CodeError(f"{located(originals[0])} must return a state, which is a tuple of numbers such as (x,)")
-    while (kinds := [isinstance(each, float | np.floating) for each in state]) != before:
-        before, state = (
-            kinds,
-            tuple(np.float64(each) if real else np.int64(each) for each, real in zip(state, kinds, strict=True)),
-        )
-        outcome = _returned(step, state, action, random_at((np.uint32(0), np.uint32(0)), 0))
+def _shapes(key: str, twins: Sequence[Twin], actions: Sequence[float]) -> tuple[list[str], int]:
+    """The type of each field of a state, and how many numbers an observation has."""
+    if (saved := store.read(key)) is not None:
+        return json.loads(saved)
+    try:
+        shapes = _found_by(twins, actions[:1], _typed) if jit.ENABLED else None
+    except CodeError:
+        if not DEBUGGING.get():
+            raise
+        shapes = None
+    if shapes is None:  # so play a little, and see what comes
+        with quietly(), np.errstate(all="ignore"):
+            return _found_by(twins, [*actions] * (_TRIAL_STEPS // len(actions) + 1), lambda twin, *given: twin(*given))
+    if linker.is_stable(key):
+        store.write(key, json.dumps(shapes).encode())
+    return shapes
+
+
+def _found_by(twins: Sequence[Twin], actions: Sequence[float], call: Callable[..., Any]) -> tuple[list[str], int]:
+    """A field has the widest type that `reset`, or any run of `step`, gives it."""
+    (reset, step, observe), places = twins, [located(each) for each in twins[0].snapshot.copies]
+    random = CheckedRandom(*random_at((np.uint32(0), np.uint32(0)), 0))
+    state = call(reset, random)
+    if not isinstance(state, tuple) or not (fields := _fields_of(state, places[0], "a state")):
+        raise CodeError(f"{places[0]} must return a state, which is a tuple of numbers such as (x,)")
+    count = len(_fields_of(call(observe, like(_blank(fields), state)), places[2], "an observation"))
+    waiting = list(actions)
+    while waiting:
+        try:
+            outcome = call(step, like(_blank(fields), state), action := waiting.pop(), random)
+        except CodeError:
+            raise
+        except Exception:  # in a trial. If training meets it too, it is reported then
+            break
         if not isinstance(outcome, tuple) or len(outcome) != 3 or not isinstance(outcome[0], tuple):
-            raise CodeError(
-                f"{located(originals[1])} must return (next_state, reward, terminated), whose state is a tuple"
-            )
-        if _numbers_in(outcome[0], originals[1], "a state") != len(state):
-            raise CodeError(
-                f"{located(originals[1])} returns a state of {len(outcome[0])} numbers, and reset one of {len(state)}"
-            )
-        state = tuple(old + 0 * new for old, new in zip(state, outcome[0], strict=True))
-    return state
+            raise CodeError(f"{places[1]} must return (next_state, reward, terminated), whose state is a tuple")
+        if len(given := _fields_of(outcome[0], places[1], "a state")) != len(fields):
+            raise CodeError(f"{places[1]} returns a state of {len(given)} numbers, and reset one of {len(fields)}")
+        if (wider := [np.result_type(*pair).name for pair in zip(fields, given, strict=True)]) != fields:
+            fields, waiting = wider, [*waiting, action]
+        state = call(reset, random) if outcome[2] else outcome[0]
+    return fields, count
 
 
-def _returned(function: Any, *arguments: Any) -> Any:
-    """Something of the type that the function returns."""
-    if not jit.ENABLED:
-        with np.errstate(over="ignore"):
-            return function(*arguments)
-    kinds = tuple(RANDOM if isinstance(each, Random) else numba.typeof(each) for each in arguments)
-    function.compile(kinds)
-    return _example(function.overloads[kinds].signature.return_type)
+def _blank(fields: Sequence[str]) -> State:
+    return tuple(_FIELDS[each] for each in fields)
+
+
+def _typed(twin: Twin, *arguments: Any) -> Any:
+    """Something of the type that the compiled function returns."""
+    kinds = (CHECKED_RANDOM if isinstance(each, Random) else numba.typeof(each) for each in arguments)
+    return _example(twin.returns(*kinds))
 
 
 def _example(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         return tuple(map(_example, kind))
-    return 0.0 if isinstance(kind, types.Float) else 0 if isinstance(kind, types.Integer | types.Boolean) else kind
+    examples = (types.Boolean, False), (types.Integer, 0), (types.Float, 0.0)
+    return next((example for base, example in examples if isinstance(kind, base)), kind)
 
 
-def _numbers_in(value: Any, function: Any, what: str) -> int:
+def _fields_of(value: Any, place: str, what: str) -> list[str]:
     items = value if isinstance(value, tuple) else (value,)
-    if not all(isinstance(each, int | float | np.number | np.bool_) for each in items):
-        raise CodeError(f"{located(function)} must return {what} that is a flat tuple of numbers")
-    return len(items)
+    if not all(isinstance(each, numbers.Real | np.bool_) for each in items):
+        raise CodeError(f"{place} must return {what} that is a flat tuple of numbers")
+    return [
+        "bool" if isinstance(each, bool | np.bool_) else "int64" if isinstance(each, numbers.Integral) else "float64"
+        for each in items
+    ]

@@ -65,6 +65,10 @@ class World(ABC):
         """What kernels run. A finite world's comes from its model instead: see `tabular.tabulate`."""
         raise GridrlError(f"{self.name} is not a gridrl world, so gridrl can't step it")
 
+    def frozen(self) -> Self:
+        """Itself, or if it runs a user's functions, a copy that keeps them and all that they read as they are now."""
+        return self
+
     def starting(self, options: Mapping[str, Any]) -> Dynamics:
         """The dynamics for one reset, which was given some of the `reset_options`."""
         return self.dynamics()

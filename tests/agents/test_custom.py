@@ -209,6 +209,74 @@ def test_bad_input_is_named(call, message):
         call()
 
 
+def bootstrap(q, moment):
+    return 0.0 if moment.terminated else q.best(moment.next_state)
+
+
+def ahead(*, moment):
+    return moment[7]
+
+
+def unpacking(q, step, settings, memory):
+    state, action, reward, reached, ended, _, _, following, _, _, _ = step
+    q[state, action] += settings.alpha * (reward + (0.0 if ended else q[reached, following]) - q[state, action])
+
+
+def passing_on(q, step, settings, memory):
+    state, action, reward = step[:3]
+    q[state, action] = reward + bootstrap(q, step) + 0 * settings.probability
+
+
+def with_a_closure(q, step, settings, memory):
+    same = step
+    return [same.expected_value * each for each in range(2)]
+
+
+def hiding(q, step, settings, memory):
+    for each in (step,):
+        q[each[0], each[1]] = each[7] + 10 * each[-1]
+
+
+@pytest.mark.parametrize(
+    ("function", "needs"),
+    [
+        (unpacking, {"next_action"}),
+        (passing_on, set()),
+        (with_a_closure, {"expected_value"}),
+        (lambda q, step, *_: ahead(moment=step), {"next_action"}),
+        (lambda q, step, *_: step[-1], {"probability"}),
+        (lambda q, step, *_: step[7:9], {"next_action", "expected_value"}),
+        (lambda q, step, *_: getattr(step, "probability") + q.visits(0, 0), {"probability", "visits"}),  # noqa: B009
+    ],
+)
+def test_the_step_is_followed_to_find_what_a_rule_needs(function, needs):
+    agent = gridrl.rule(function)(explore=gridrl.Follow([0]))
+    assert (agent.rule.needs, agent.rule.may_need) == (needs, ())
+    assert agent.predicts == bool(needs & {"next_action", "expected_value"})
+
+
+def test_a_rule_gets_right_values_however_it_reads_the_step():
+    sarsa = train(gridrl.Sarsa(1, 1), steps=150).q
+    np.testing.assert_array_equal(train(gridrl.rule(unpacking)(1, 1), steps=150).q, sarsa)
+    policy = np.tile([0, 0.25, 0, 0.75], (121, 1))
+    q = train(gridrl.rule(hiding)(explore=gridrl.Follow(policy)), steps=50, debug=True).q
+    assert {*q[..., 1].flat} == {0, 3.5, 5.5}
+    assert {*q[..., 3].flat} == {0, 8.5, 10.5}
+
+
+def test_a_rule_and_its_explorer_share_an_array_of_one_name():
+    @gridrl.explorer(memory={"seen": Memory("states", dtype=int)})
+    def Cycling(q, state, settings, memory, random):
+        return memory.seen[state] % 4
+
+    visits = train(Mine(explore=Cycling()), steps=300).visits
+    assert visits[..., 3].any()
+    assert np.ptp(visits, axis=2).max() == 1
+    clashing = gridrl.explorer(Cycling.definition.function, memory={"seen": Memory(3)})
+    with pytest.raises(gridrl.GridrlError, match=r"share memory\.seen"):
+        train(Mine(explore=clashing()))
+
+
 def test_a_rule_that_predicts_does_not_stop_at_an_optimal_table():
     world, policy = gridrl.Warehouse(gridrl.parse_map("..G")), np.tile([0.1, 0.6, 0.1, 0.2], (3, 1))
     result = gridrl.train(world, OnPolicy(gridrl.VisitCount(0.8), 1, gridrl.Follow(policy)), seed=0)

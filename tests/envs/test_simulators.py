@@ -72,7 +72,7 @@ def test_a_copy_goes_on_alike(clone):
     assert data_equivalence(clone(envs).step([1, 1, 0]), envs.step([1, 1, 0]), exact=True)
 
 
-@pytest.mark.parametrize(("action", "cause"), [(2, "outside its space"), (3, "IndexError")])
+@pytest.mark.parametrize(("action", "cause"), [(2, "outside its space"), (3, "(?s)IndexError.*action = 3")])
 @pytest.mark.parametrize("count", [None, 3, 200_000])
 def test_a_fault_names_the_users_function_and_needs_a_reset(action, cause, count):
     env = gym.make(NAME) if count is None else gym.make_vec(NAME, count, threads=2)
@@ -82,7 +82,7 @@ def test_a_fault_names_the_users_function_and_needs_a_reset(action, cause, count
         env.step(actions * 0)
     with pytest.raises(gridrl.CodeError, match=cause) as caught:
         env.step(actions)
-    assert f"step ({__file__}, line {step.__code__.co_firstlineno})" in str(caught.value)
+    assert f"step ({__file__}, line {step.__code__.co_firstlineno + 4 * (action == 3)})" in str(caught.value)
     with pytest.raises(gym.error.ResetNeeded):
         env.step(actions * 0)
     env.reset()
@@ -92,6 +92,13 @@ def test_a_fault_names_the_users_function_and_needs_a_reset(action, cause, count
 def test_its_code_stays_out_of_the_kernel_that_is_cached():
     gridrl.VectorEnv(walk()).reset()
     assert "Simulated" not in str(getattr(step_kernels.advance, "signatures", ""))
+
+
+def test_it_keeps_the_values_that_it_was_made_with(monkeypatch):
+    envs = gridrl.VectorEnv(walk())
+    envs.reset(seed=0)
+    monkeypatch.setitem(globals(), "STRIDES", [3.0])
+    assert envs.step([0])[0][0, 0] < 1.1
 
 
 def test_it_is_not_drawn():

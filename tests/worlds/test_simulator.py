@@ -41,7 +41,9 @@ def test_it_is_learned_evaluated_and_plotted():
     assert result.plot().axes[0].get_title("left") == "QLearning on Square"
 
 
-@pytest.mark.parametrize(("action", "message"), [(3, "number 0 .* is 5.* outside"), (4, "nan"), (5, "reward is NaN")])
+@pytest.mark.parametrize(
+    ("action", "message"), [(3, r"outside its space: \(5\."), (4, "state has NaN"), (5, "reward is NaN")]
+)
 def test_what_is_outside_its_space_raises(action, message):
     with pytest.raises(gridrl.CodeError, match=message):
         train(square(action, 1))
@@ -51,7 +53,7 @@ def test_a_fault_in_observe_names_it():
     def seen(state):
         return state[0], 1 / state[1]
 
-    with pytest.raises(gridrl.CodeError, match=r"ZeroDivisionError in .* or seen \("):
+    with pytest.raises(gridrl.CodeError, match=r"ZeroDivisionError in seen \("):
         gridrl.Env(square(observe=seen)).reset(seed=0)
 
 

@@ -13,6 +13,7 @@ from gridrl.compile.columns import read_only, real
 from gridrl.compile.draws import Random
 from gridrl.compile.jit import CALLEE_OPTIONS, compiled, inlined
 from gridrl.compile.stages.program import View
+from gridrl.compile.users.checks import require
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -28,12 +29,15 @@ class CheckedTable(View):
     states: int
     actions: int
     _table: Any
+    users_code = True  # so it goes with a `CheckedRandom`
     overloads_its_items = True  # below, by the type of what is in the brackets
 
     def __getitem__(self, entry: Any) -> Any:
         return _value(self, entry) if isinstance(entry, tuple) else _row(self, entry)
 
     def __setitem__(self, entry: Entry, value: float) -> None:
+        if not isinstance(entry, tuple):
+            raise TypeError("read a row as q[state], and set one q[state, action] at a time")
         _set_value(self, entry, value)
 
     def best(self, state: int) -> float:
@@ -57,10 +61,8 @@ class CheckedTable(View):
 
 @inlined
 def _check(q: CheckedTable, state: int, action: int) -> None:
-    if not 0 <= state | 0 < q.states:  # the `|` refuses a float
-        raise IndexError("the table has no such state")
-    if not 0 <= action | 0 < q.actions:
-        raise IndexError("the table has no such action")
+    require(0 <= state | 0 < q.states, IndexError, "the table has no such state", state)  # the `|` refuses a float
+    require(0 <= action | 0 < q.actions, IndexError, "the table has no such action", action)
 
 
 def _value(self: CheckedTable, entry: Entry) -> float:
@@ -74,8 +76,9 @@ def _set_value(self: CheckedTable, entry: Entry, value: float) -> None:
     _check(self, state, action)
     if abs(value) <= _LARGEST:
         self._table[state, action] = value
-    elif value != self._table[state, action]:  # an illegal action's may be set to what it is
-        raise ValueError("q[state, action] was set to NaN, or to more than float32 holds")
+    else:  # an illegal action's may be set to what it is
+        unchanged = value == self._table[state, action]
+        require(unchanged, ValueError, "q[state, action] was set to NaN, or to more than float32 holds", value)
 
 
 def _row(self: CheckedTable, entry: int) -> NDArray[np.float64]:

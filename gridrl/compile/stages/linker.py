@@ -23,7 +23,7 @@ from gridrl.compile.stages.emitter import Emitter, Typed
 from gridrl.compile.stages.interpreter import Interpreter
 from gridrl.compile.stages.program import Program
 from gridrl.compile.stages.view_type import UNSTABLE, identity
-from gridrl.compile.tuning import tune
+from gridrl.compile.tuning import tune, tune_vectors
 
 _MOST_KEPT = 64  # kernels in memory, and stages
 
@@ -44,7 +44,7 @@ def linked(program: Program) -> Callable[..., None]:
 
 def key_of(program: Program) -> str:
     """A name under which `run_program` finds it, for as long as it is alive."""
-    key = _key(" ".join(map(identity, program.description)))
+    key = key_for(" ".join(map(identity, program.description)))
     _programs[key] = program
     return key
 
@@ -66,7 +66,7 @@ def _recent(kept: dict[Any, Any], key: Any, make: Callable[[], Any]) -> Any:
     return kept[key]
 
 
-def _key(spelling: str) -> str:
+def key_for(spelling: str) -> str:
     codegen = cpu_target.target_context.codegen()
     digest = hashlib.sha256(repr((jit.source_digest(), codegen.magic_tuple(), spelling)).encode()).hexdigest()[:32]
     return ("unstable_" if UNSTABLE in spelling else "stages_") + digest
@@ -84,18 +84,44 @@ def _stored(key: str, make: Callable[[], tuple[Any, Any]], save: Callable[[Any],
 
 
 def _kernel(program: Program) -> Any:
-    key, context = key_of(program), cpu_target.target_context
-    if program.on_error:  # users' code may allocate
+    key = key_of(program)
+
+    def kernel(parameters: tuple[int, ...], arguments: tuple[Any, ...]) -> None:
+        run_program(key, parameters, arguments)
+
+    def signature() -> tuple[Any, ...]:
+        return types.UniTuple(types.int64, len(program.parameters)), numba.typeof(tuple(program.arguments))
+
+    return _stored_kernel(key, kernel, signature, allocates=program.on_error is not None)
+
+
+def with_users_code(function: Any, users: Any, *examples: Any) -> Callable[..., Any]:
+    """A `kernel` whose first argument is a user's code, as a function of the rest.
+
+    In Numba's own cache, its index would name the user's class, and break every process that can't import that.
+    """
+    if not jit.ENABLED:
+        return functools.partial(function, users)
+    callee, kinds = numba.njit(function.py_func, **jit.OPTIONS, **jit.CALLEE_OPTIONS), numba.typeof(examples)
+
+    def kernel(arguments: tuple[Any, ...]) -> Any:
+        tune_vectors(())
+        return callee(users, *arguments)
+
+    key = key_for(f"{identity(function.py_func)} {identity(type(users))} {kinds}")
+    with global_compiler_lock:
+        made = _recent(_kernels, key, lambda: _stored_kernel(key, kernel, lambda: (kinds,), allocates=True))
+    return lambda *arguments: made.entry_point(arguments)
+
+
+def _stored_kernel(key: str, kernel: Any, signature: Callable[[], tuple[Any, ...]], allocates: bool) -> Any:
+    context, kernel.__qualname__ = cpu_target.target_context, key
+    if allocates:
         rtsys.initialize(context)
 
     def make() -> tuple[Any, Any]:
-        def kernel(parameters: tuple[int, ...], arguments: tuple[Any, ...]) -> None:
-            run_program(key, parameters, arguments)
-
-        kernel.__qualname__ = key
-        signature = types.UniTuple(types.int64, len(program.parameters)), numba.typeof(tuple(program.arguments))
-        result = _compiled(kernel, signature, forceinline=False)
-        return result, result.library
+        result = _compiled(kernel, signature(), forceinline=False)
+        return result._replace(type_annotation=None), result.library  # which holds all that the kernel reads
 
     return _stored(
         key, make, lambda made: made._reduce(), lambda saved: compiler.CompileResult._rebuild(context, *saved)
@@ -110,7 +136,7 @@ def _compiled(function: Any, signature: tuple[Any, ...], **options: Any) -> Any:
 
 def _stage(context: Any, function: Any, views: tuple[Any, ...]) -> tuple[str, bool, Unfinished]:
     """Its symbol, whether it returns a bool, and its code."""
-    key = _key(" ".join([identity(function), *(view.spelling for view in views)]))
+    key = key_for(" ".join([identity(function), *(view.spelling for view in views)]))
 
     def make() -> tuple[Any, Any]:
         result = _compiled(function, views, pipeline_class=CalleeCompiler)

@@ -62,12 +62,12 @@ class Sum(Term):
 LANE = Term()  # the number of the lane that a stage is running for
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Code:
     """A function for a stage to call.
 
     Attributes:
-        function: marked `inlined`, or compiled by Numba.
+        function: marked `inlined`, or the `Twin` of a user's.
         in_python: what runs in its place when a program is interpreted.
         digest: of a function from outside gridrl, and of all that it reads.
     """
@@ -75,12 +75,6 @@ class Code:
     function: Any
     in_python: Callable[..., Any] | None = None
     digest: str = ""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Code) and (self.digest or self.function) == (other.digest or other.function)
-
-    def __hash__(self) -> int:
-        return hash(self.digest or self.function)
 
 
 class View:
@@ -199,7 +193,9 @@ class Program:
         kind = type(part)
         if kind is Constant:
             words.append(repr(part.parts))
-        elif part is None or kind in (FunctionType, Code):
+        elif kind is Code:
+            words.append(part.digest or part.function)
+        elif part is None or kind is FunctionType:
             words.append(part)
         elif id(part) in seen:
             words.append(seen[id(part)])

@@ -14,6 +14,7 @@ from gridrl.compile.stages.program import Code
 
 UNSTABLE = "<this process only>"
 _outsiders: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_codes: weakref.WeakValueDictionary[str, Code] = weakref.WeakValueDictionary()
 _numbers = itertools.count()
 
 
@@ -43,7 +44,10 @@ class Fields(types.Type):
     """`fields` has, by name, a type or `Code`, and whether the record holds only its address."""
 
     def __init__(self, view_class: type, fields: dict[str, tuple[Any, bool]]) -> None:
-        self.instance_class, self.fields = view_class, fields
+        self.instance_class, self.fields = view_class, dict(fields)
+        for name, (kind, _) in fields.items():
+            if isinstance(kind, Code):  # Numba never lets go of a type, so this one holds only the code's name
+                _codes[identity(kind)], self.fields[name] = kind, (Code(None, digest=identity(kind)), False)
         listed = (f"{name}={'&' * addressed}{_spelt(kind)}" for name, (kind, addressed) in fields.items())
         self.spelling = f"{identity(view_class)}({', '.join(listed)})"
         super().__init__(f"{view_class.__name__}_{hashlib.sha256(self.spelling.encode()).hexdigest()[:12]}")
@@ -79,7 +83,7 @@ class _Attributes(AttributeTemplate):
 
     def generic_resolve(self, view: Fields, name: str) -> Any:
         kind, _ = view.fields.get(name, (None, False))
-        return self.context.resolve_value_type(kind.function) if isinstance(kind, Code) else kind
+        return self.context.resolve_value_type(_codes[kind.digest].function) if isinstance(kind, Code) else kind
 
 
 def record_type(context: Any, view: Fields) -> Any:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gridrl.checks import fits_in_memory
 from gridrl.compile import jit, rng
 from gridrl.compile.columns import fixed
-from gridrl.compile.users import blaming
+from gridrl.compile.stages.linker import with_users_code
 from gridrl.engine.cpu import step_kernels
 from gridrl.engine.cpu.step_threads import Advance, Sharing
+from gridrl.engine.cpu.users_steps import watched
 from gridrl.engine.device import Device
 from gridrl.engine.stepping import NEXT_STEP, RESET, Episodes, Outputs, Resets, Shown
 from gridrl.worlds.batches import Batch, Indices, Start
@@ -113,8 +114,9 @@ class Stepper(Device):
     def _advance(self) -> Callable[..., int]:
         dynamics, observers = self.batch.dynamics, self.observers
         arguments = self.episodes, 0, 0, self.no_actions, self.new_outputs(), self.no_resets, 0, 0
-        advance = jit.specialised(jit.kernel_for(step_kernels.advance, dynamics), dynamics, observers, *arguments)
-        return blaming(getattr(dynamics, "users_code", ""))(advance) if self.users_code else advance
+        if self.users_code:
+            return watched(with_users_code(step_kernels.advance, dynamics, observers, *arguments))
+        return jit.specialised(step_kernels.advance, dynamics, observers, *arguments)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _COMPILED}

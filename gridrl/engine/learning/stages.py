@@ -10,6 +10,8 @@ from gridrl.compile.jit import i64, product
 from gridrl.compile.maths import F
 from gridrl.compile.stages.program import View, stage
 from gridrl.compile.transposing import transpose_rows
+from gridrl.compile.users.checks import require
+from gridrl.compile.users.draws import random_for
 
 
 @stage
@@ -48,9 +50,8 @@ def choose_checked(explorer: View) -> None:
     """A user's explorer may keep count, so it is not asked about a state in which the episode has ended."""
     if not explorer.terminated:
         q, state, random = explorer.q, i64(explorer.state), random_at(explorer.stream, explorer.purpose)
-        action = explorer.code(q, state, explorer.settings, explorer.memory, random)
-        if not q.is_legal(state, action):
-            raise ValueError("it chose an illegal action")
+        action = explorer.code(q, state, explorer.settings, explorer.memory, random_for(q, random))
+        require(q.is_legal(state, action), ValueError, "it chose an illegal action", action)
         explorer.action = action
 
 
@@ -120,7 +121,7 @@ def update(rule: View) -> None:
         rule.time,
         i64(rule.next_action),
         np.float64(rule.expected_value),
-        random_at(rule.stream, rng.RULE),
+        random_for(rule.q, random_at(rule.stream, rng.RULE)),
         np.float64(rule.probability),
     )
     if rule.code(rule.q, step, rule.settings, rule.memory) is not None:  # or it would silently learn nothing

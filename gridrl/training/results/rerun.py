@@ -21,6 +21,7 @@ from gridrl.engine.records import NEVER, TOTALS
 from gridrl.engine.task import Counts
 from gridrl.errors import ReplayError
 from gridrl.training.loop import backend_for, with_planning
+from gridrl.training.own_code import watching
 from gridrl.training.results.resuming import carried_over
 from gridrl.training.setup.setup import Setup
 
@@ -104,7 +105,7 @@ class Rerun:
             with with_planning(backend_for("cpu", None)(learners), setup, learners) as backend:
                 while True:
                     steps = np.minimum(stops[point], ends) if by == "steps" else ends
-                    with learners.blaming():
+                    with watching(setup, learners, None):
                         backend.advance(steps, endless if by == "steps" else stops[point], lambda: None)
                     arrived = (learners.runs[by] >= stops[point]) | (number == len(stages))
                     if not len(due := np.flatnonzero(arrived & (point < len(x)))):

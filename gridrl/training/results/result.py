@@ -14,6 +14,7 @@ from gridrl.agents.explorers.explorer import Explorer
 from gridrl.checks import fits_in_memory, whole_number
 from gridrl.compile.jit import timing
 from gridrl.compile.rng import resolve_seed
+from gridrl.compile.users.blame import debugging
 from gridrl.engine.learners import Learners
 from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts
@@ -250,6 +251,7 @@ class Result(Runs):
         threads: int | None = None,
         device: str = "cpu",
         progress: Progress | None = None,
+        debug: bool = False,
     ) -> "Result":
         """A new result, trained for `steps` or `episodes` more, or with neither, to the end of its budget.
 
@@ -260,18 +262,21 @@ class Result(Runs):
                 With no `steps` or `episodes`, training gets the default budget there.
             rule, explore: your own rule or explorer, for a result that was loaded, since files hold no code. Give a
                 `Simulator` again as `world`.
-            threads, device, progress: as for `train`.
+            threads, device, progress, debug: as for `train`.
         """
         self._refuse_outside("its episodes can't be picked up again")
         may_plan = device == "cpu" and episodes is None
-        setup, learners, moved = resumed(self.setup, self.learners, world, rule, explore, may_plan)
+        with debugging(debug):
+            setup, learners, moved = resumed(self.setup, self.learners, world, rule, explore, may_plan)
         check_device(setup, device)
         budget, runs = self.budget, learners.runs
         if moved or steps is not None or episodes is not None:
             more = Budget.of(setup, steps, episodes)
             ends = (np.minimum(runs[unit] + getattr(more, unit), NEVER) for unit in ("steps", "episodes"))
             budget = Budget(next(ends), next(ends), more.until_optimal)
-        return Result(setup, learners, budget, self.seconds).run(backend_for(device, threads)(learners), progress)
+        with debugging(debug):
+            backend = backend_for(device, threads, debug)(learners)
+            return Result(setup, learners, budget, self.seconds).run(backend, progress)
 
     def run(self, backend: Backend, progress: Progress | None) -> "Result":
         """Train in place to the end of the budget. `train` and `resume` call this."""

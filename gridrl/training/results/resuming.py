@@ -1,12 +1,13 @@
 """Carrying on from a result: as it was, with a user's code given again, or in a changed world."""
 
+import copy
 import dataclasses
 from typing import Any
 
 import numpy as np
 
 from gridrl.agents.agent import Agent
-from gridrl.agents.custom import CustomAgent, CustomExplorer
+from gridrl.agents.custom import CustomAgent, CustomExplorer, frozen
 from gridrl.agents.tables.values import ILLEGAL
 from gridrl.engine.learners import Learners
 from gridrl.errors import GridrlError
@@ -26,7 +27,7 @@ def resumed(
     trained.check_finite()
     setup = dataclasses.replace(before, agents=[_with_code(agent, rule, explore) for agent in before.agents])
     if world is not None:
-        setup = dataclasses.replace(setup, worlds=_checked(as_batch(world), before))
+        setup = dataclasses.replace(setup, worlds=_checked([each.frozen() for each in as_batch(world)], before))
     moved = world is not None and not _is_same_simulator(setup.worlds[0], before.worlds[0])
     if moved:
         stages = [*before.earlier, (before.worlds, trained.runs["steps"].copy(), before.agents, before.agent_of)]
@@ -78,9 +79,11 @@ def _carrying_on(before: Setup, after: Setup) -> Setup:
 
 
 def _with_code(agent: Agent, rule: Any, explore: Any) -> Agent:
-    if explore is not None:
-        agent = dataclasses.replace(agent, explore=_as(explore, agent.explore, CustomExplorer, "explore"))
-    return agent if rule is None else _as(rule, agent, CustomAgent, "rule")
+    """A part that isn't given again stays as it was frozen."""
+    explorer = agent.explore if explore is None else _as(explore, agent.explore, CustomExplorer, "explore")
+    agent = copy.copy(agent) if rule is None else _as(rule, agent, CustomAgent, "rule")
+    vars(agent)["explore"] = explorer
+    return agent
 
 
 def _as(given: Any, saved: Any, base: Any, keyword: str) -> Any:
@@ -92,7 +95,7 @@ def _as(given: Any, saved: Any, base: Any, keyword: str) -> Any:
         raise GridrlError(
             f"{keyword} must be {type(saved).__name__}, with the settings {list(saved.settings())}, not {given!r}"
         )
-    return kind(**{field.name: getattr(saved, field.name) for field in dataclasses.fields(saved)})
+    return frozen(kind(**{field.name: getattr(saved, field.name) for field in dataclasses.fields(saved)}))
 
 
 def _checked(worlds: list[World], before: Setup) -> list[World]:

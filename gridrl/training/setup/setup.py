@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gridrl.agents.agent import Agent
+from gridrl.agents.custom import frozen
 from gridrl.agents.encoders.discretiser import Binning, Discretiser
 from gridrl.agents.encoders.tiles import Tiling
 from gridrl.agents.explorers import Follow
@@ -35,7 +36,7 @@ class Setup:
 
     `earlier` has the worlds that training was moved on from, each with the steps that the runs had made by then,
     and the `agents` and `agent_of` that they had there.
-    Users' code is taken as it stands when a setup first needs it.
+    Users' code in its worlds and agents is frozen.
     """
 
     worlds: list[World]
@@ -161,6 +162,7 @@ def prepare(
     device: str = "cpu",
 ) -> Setup:
     """The setup of `runs` runs of one agent. By default there is one run for each world."""
+    worlds = [world.frozen() for world in worlds]
     runs = len(worlds) if runs is None else whole_number("runs", runs, 1, 2**31 - 1)
     num_envs = whole_number("num_envs", num_envs, 1, 2**31 - 1)
     if runs < len(worlds):
@@ -201,7 +203,7 @@ def complete(
     if isinstance(binning, Tiling) and not (agent.takes_tiles and not isinstance(agent.explore, Follow)):
         culprit = type(agent.explore if agent.takes_tiles else agent).__name__
         raise GridrlError(f"{culprit} needs a list of states, which tiles don't give; use a Discretiser")
-    return filled_in(with_policies_fitted(agent, world, binning), world)
+    return frozen(filled_in(with_policies_fitted(agent, world, binning), world))
 
 
 def fit_bins(world: World, discretiser: Discretiser | None) -> Binning | None:
