@@ -2,13 +2,14 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from gridrl.errors import GridrlError, TooLargeError
 from gridrl.machine import available_memory
 
 Choice = TypeVar("Choice")
+Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
@@ -35,6 +36,12 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
         if value == choice:
             return choice
     raise GridrlError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def checked_progress(progress: Any) -> Progress:
+    if progress is not None and not callable(progress):
+        raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
+    return progress or (lambda share, updates: None)
 
 
 def fits_in_memory(what: str, size: int, advice: str) -> None:

@@ -1,6 +1,6 @@
 """A layout as a fleet sees it: the free cells, numbered, and the five things that a robot can do in each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -52,10 +52,19 @@ class Floor:
         self.costs = np.full(self.beside.shape, np.inf, np.float32)
         self.costs[self.sources, self.actions], self.costs[:, WAIT] = prices, 1
 
-    def numbers(self, role: str, places: Iterable[Any]) -> Ints:
+    def numbers(self, role: str, places: Any) -> Ints:
         """Of cells or names, or an error that says why one can't serve as the `role`."""
-        cells = np.array([self.layout.free_cell(role, place) for place in places], np.intp).reshape(-1, 2)
-        return self._number[cells[:, 0], cells[:, 1]]
+        cells = places
+        is_table = isinstance(cells, np.ndarray) and cells.dtype.kind == "i" and cells.shape[1:] == (2,)
+        if not (
+            is_table and ((cells >= 0) & (cells < self.layout.shape)).all() and not self.layout.walls[*cells.T].any()
+        ):
+            cells = np.array([self.layout.free_cell(role, place) for place in places], np.intp).reshape(-1, 2)
+        return self._number[*cells.T]
+
+    def cells_of(self, numbers: Ints) -> Ints:
+        """`cells[numbers]`, several times as fast."""
+        return self.cells.view(np.int64).ravel().take(numbers)[..., None].view(np.int32)
 
     def describe(self, cell: Any) -> str:
         """A cell, by its number, as messages name it."""

@@ -19,12 +19,14 @@ from gridrl.fleets.tables import Tables
 F = np.float32
 NOBODY = -1
 _NEVER = F(np.inf)
+_NEVER_IF = np.array([0, _NEVER], F)
 
 # `cell` is where it is and `next` where it will be, or -1 until it has chosen. `ranks` is by action, the lowest best.
 ROBOT = np.dtype([("cell", "i4"), ("next", "i4"), ("goal", "i4"), ("table", "i4"), ("ranks", "f4", 5)], align=True)
-# The robot that is there and the one that will be, and whether the swap rule is tried on a robot that wants to enter.
+# It `holds` a robot now, and one may have a `claim` to it. The swap rule applies on entering one that `is_narrow`.
 CELL = np.dtype(
-    [("beside", "i4", 5), ("costs", "f4", 5), ("holds", "i4"), ("claim", "i4"), ("narrow", "?"), ("tip", "?")],
+    [("beside", "i4", 5), ("costs", "f4", 5), ("holds", "i4"), ("claim", "i4")]
+    + [(name, "?") for name in ("is_narrow", "is_by_narrow", "is_tip")],
     align=True,
 )
 
@@ -48,7 +50,8 @@ def fleet_on(
     robots, cells = np.zeros(len(starts), ROBOT), np.zeros(floor.size, CELL)
     robots["cell"], robots["next"] = starts, NOBODY
     cells["beside"], cells["costs"] = floor.beside, tables.costs
-    cells["narrow"], cells["tip"] = narrow, floor.degrees == 1
+    cells["is_narrow"], cells["is_by_narrow"] = narrow, narrow[floor.beside].any(axis=1)
+    cells["is_tip"] = floor.degrees == 1
     cells["holds"] = cells["claim"] = NOBODY
     cells["holds"][starts] = np.arange(len(starts))
     stack, jitter, courtesy = np.zeros(len(starts), np.int32), F(cheapest * 2**-14), F(cheapest * courteous / 2)
@@ -66,31 +69,30 @@ def choose(fleet: Fleet, first: Any) -> bool:
     Returns whether it found one, which it always does unless a move into its own cell was fixed beforehand.
     """
     robots, cells, stack = fleet.robots, fleet.cells, fleet.stack
-    number, depth, pusher, is_new = i64(first), 0, i64(NOBODY), True
-    pulled = NOBODY
+    number, depth, pusher, pulled, is_new = i64(first), 0, i64(NOBODY), NOBODY, True
     while True:
         robot = robots[index(number)]
+        cell = cells[index(robot["cell"])]
         if is_new:
-            partner = _rank(fleet, number, pusher)
-            pulled, stack[index(depth)], is_new = pulled if depth else partner, number, False
-        action = _best(robot)
-        if robot["ranks"][action] == _NEVER:  # it stays, and its pusher must think again
-            robot["next"], cells[index(robot["cell"])]["claim"] = robot["cell"], number
+            _rank(fleet, robot, pusher)
+            partner = _back_out(fleet, number, pusher) if cell["is_by_narrow"] else NOBODY
+            pulled, stack[index(depth)] = pulled if depth else partner, number
+        for action in range(5):  # with no branch, since which cells are taken is hard to predict
+            near = cells[index(cell["beside"][index(action)])]
+            is_taken = (near["claim"] >= 0) | ((cell["claim"] >= 0) & (near["holds"] == cell["claim"]))
+            robot["ranks"][index(action)] += _NEVER_IF[index(is_taken)]
+        best = _best(robot)
+        is_stuck = robot["ranks"][best] == _NEVER
+        there = robot["next"] = robot["cell"] if is_stuck else cell["beside"][best]
+        cells[index(there)]["claim"], other = number, i64(cells[index(there)]["holds"])
+        if is_stuck:  # it stays, and its pusher must think again
             if depth == 0:
                 return False
-            depth -= 1
-            number = i64(stack[index(depth)])
-            continue
-        robot["ranks"][action] = _NEVER
-        there = cells[index(robot["cell"])]["beside"][action]
-        other = i64(cells[index(there)]["holds"])
-        others_next = robots[index(other if other >= 0 else number)]["next"]
-        if (cells[index(there)]["claim"] >= 0) | ((other >= 0) & (others_next == robot["cell"])):
-            continue
-        robot["next"], cells[index(there)]["claim"] = there, number
-        if (other < 0) | (other == number) | (others_next >= 0):
+            number, depth, is_new = i64(stack[index(depth - 1)]), depth - 1, False
+        elif robots[index(other if other >= 0 else number)]["next"] < 0:
+            pusher, number, depth, is_new = number, other, depth + 1, True
+        else:
             break
-        pusher, number, depth, is_new = number, other, depth + 1, True
     left = robots[index(first)]["cell"]
     if pulled >= 0 and robots[index(pulled)]["next"] < 0 and cells[index(left)]["claim"] < 0:
         robots[index(pulled)]["next"], cells[index(left)]["claim"] = left, pulled
@@ -107,37 +109,41 @@ def _best(robot: Any) -> Any:
 
 
 @inlined
-def _rank(fleet: Fleet, number: Any, pusher: Any) -> Any:
-    """Fill in the robot's `ranks`. Returns the robot that it should pull after it, or `NOBODY`."""
-    robot, cells, values = fleet.robots[index(number)], fleet.cells, fleet.values
-    here, table, noise = robot["cell"], index(robot["table"]), i64(fleet.random.word())
-    cell, own = cells[index(here)], values[table, index(here)]
-    behind = index(fleet.robots[index(pusher)]["table"] if pusher >= 0 else 0)
+def _rank(fleet: Fleet, robot: Any, pusher: Any) -> None:
+    """A move's rank is what it adds to the cost of the robot's trip. A pushed robot would rather step aside."""
+    here, noise = index(robot["cell"]), i64(fleet.random.word())
+    cell, own = fleet.cells[here], fleet.values[index(robot["table"])]
+    pushers = fleet.values[index(fleet.robots[index(pusher)]["table"] if pusher >= 0 else 0)]
     for action in range(5):
         there = index(cell["beside"][index(action)])
-        hinders = values[behind, there] < values[behind, index(here)]
-        extra = F(noise >> 6 * action & 63) * fleet.jitter + F(hinders) * fleet.courtesy
-        robot["ranks"][index(action)] = (values[table, there] - own) + cell["costs"][index(action)] + extra
-    wanted = cell["beside"][_best(robot)]
-    if not cells[index(wanted)]["narrow"] or wanted == here:
+        extra = F(noise >> 6 * action & 63) * fleet.jitter + F(pushers[there] < pushers[here]) * fleet.courtesy
+        robot["ranks"][index(action)] = (own[there] - own[here]) + cell["costs"][index(action)] + extra
+
+
+@inlined
+def _back_out(fleet: Fleet, number: Any, pusher: Any) -> Any:
+    """The swap rule. If it applies, rank backing out first. Returns the robot to pull after it, or `NOBODY`."""
+    robot, cells = fleet.robots[index(number)], fleet.cells
+    here, beside = robot["cell"], cells[index(robot["cell"])]["beside"]
+    wanted = beside[_best(robot)]
+    if not cells[index(wanted)]["is_narrow"] or wanted == here:
         return NOBODY
     partner = i64(cells[index(wanted)]["holds"])
-    if not (
-        partner >= 0 and fleet.robots[index(partner)]["next"] < 0 and _must_swap(fleet, number, partner, here, wanted)
-    ):
+    is_ahead = partner >= 0 and fleet.robots[index(partner)]["next"] < 0
+    if not (is_ahead and _must_swap(fleet, number, partner, here, wanted)):
         partner = pusher  # which would follow it in, and shut it in
         if not (pusher >= 0 and _must_swap(fleet, pusher, number, here, wanted)):
             return NOBODY
     if not _has_junction(fleet, wanted, here):
         return NOBODY
-    behind, can_follow = index(fleet.robots[index(partner)]["table"]), False
+    partners, can_follow = fleet.values[index(fleet.robots[index(partner)]["table"])], False
     for action in range(5):
-        there = cell["beside"][index(action)]
-        hinders = values[behind, index(there)] < values[behind, index(here)]
-        rank = 3 if there == wanted else 2 if action == WAIT else hinders + (noise >> 6 * action & 63) / 64
-        robot["ranks"][index(action)] = rank if robot["ranks"][index(action)] < _NEVER else _NEVER
-        can_follow |= cells[index(wanted)]["beside"][index(action)] == here
-    return partner if can_follow and values[behind, index(here)] < _NEVER else NOBODY
+        there = beside[action]
+        aside = (partners[there] < partners[here]) + fleet.random.uniform(0.0, 1.0)
+        if robot["ranks"][action] < _NEVER:
+            robot["ranks"][action] = 3 if there == wanted else 2 if action == WAIT else aside
+        can_follow |= cells[wanted]["beside"][action] == here
+    return partner if can_follow and partners[here] < _NEVER else NOBODY
 
 
 @inlined
@@ -174,7 +180,7 @@ def _ways_on(fleet: Fleet, behind: Any, ahead: Any) -> tuple[int, Any]:
     for action in range(WAIT):
         there = fleet.cells[index(ahead)]["beside"][index(action)]
         cell = fleet.cells[index(there)]
-        is_parked_in = cell["tip"] and cell["holds"] >= 0 and fleet.robots[index(cell["holds"])]["goal"] == there
+        is_parked_in = cell["is_tip"] and cell["holds"] >= 0 and fleet.robots[index(cell["holds"])]["goal"] == there
         if there != ahead and there != behind and not is_parked_in:
             ways, onward = ways + 1, there
     return ways, onward

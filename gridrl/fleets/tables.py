@@ -12,7 +12,7 @@ from gridrl.fleets.workers import is_worker, on_threads
 from gridrl.machine import available_memory
 from gridrl.planning.distance_kernels import Queue, spread, sweep
 
-_MOST_SPARE_BYTES = 2**31  # for tables that no robot is using
+_MOST_BYTES = 2**30  # the most that all the tables take, unless the goals under way need more
 _CELLS_AT_ONCE = 2**17  # between two looks at Ctrl-C
 
 
@@ -31,7 +31,7 @@ class Tables:
         what = f"the tables of {needed:,} goals on {floor.size:,} cells"
         fits_in_memory(what, needed * each, "use fewer robots, fewer goals or a coarser map")
         if wanted > needed and wanted * each > 2**26:
-            wanted = min(wanted, min(_MOST_SPARE_BYTES, available_memory() // 2) // each)
+            wanted = min(wanted, min(_MOST_BYTES, available_memory() // 2) // each)
         self.room = max(needed, wanted)
         self.values = np.empty((1 + self.room, floor.size), np.float32)
         self.row_of = np.full(floor.size + 1, -1, np.int32)

@@ -4,9 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from gridrl.checks import Progress
 from gridrl.compile.threads import ThreadPool
-from gridrl.errors import GridrlError
-from gridrl.training.loop import Progress
 
 Answer = TypeVar("Answer")
 Tick = Callable[[int], object]  # is told of the steps played since it was last called, and raises to stop the work
@@ -33,12 +32,6 @@ def on_threads(
 
     pool.run([take_turns] * min(pool.threads, len(items)), report)
     return [answers[position] for position in range(len(items))]
-
-
-def checked_progress(progress: Any) -> Progress:
-    if progress is not None and not callable(progress):
-        raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
-    return progress or (lambda share, updates: None)
 
 
 class Meter:

@@ -7,18 +7,17 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.checks import whole_number
+from gridrl.checks import Progress, checked_progress, whole_number
 from gridrl.compile.jit import timing
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import ThreadPool, thread_count
-from gridrl.errors import GridrlError, MapError
+from gridrl.errors import MapError
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import distances_to
 from gridrl.planning.routes import Planner, Route
 from gridrl.routing.learner import Floor, Learned, SampledModel
 
-Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
 Answer = TypeVar("Answer")
 Guide = Learned | Planner  # the costs to some goals, and the routes that follow from them
 
@@ -51,9 +50,7 @@ class Router:
         progress: Progress | None = None,
     ) -> None:
         self.moves, self.plan, self.seed, self.threads = moves, plan, resolve_seed(seed), thread_count(threads)
-        if progress is not None and not callable(progress):
-            raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
-        self.progress: Progress = progress or (lambda share, updates: None)
+        self.progress = checked_progress(progress)
         self._most_steps = moves.successor.size if steps is None else whole_number("steps", steps)
         self.steps, self.updates, self.seconds, self.proven = 0, 0, 0.0, True
 

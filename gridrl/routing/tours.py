@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.checks import one_of, real_number
+from gridrl.checks import Progress, one_of, real_number
 from gridrl.compile.jit import timing
 from gridrl.errors import GridrlError
 from gridrl.maps.arguments import Place, as_cells, as_layout
@@ -20,7 +20,7 @@ from gridrl.maps.source import quoted
 from gridrl.planning.routes import Drive, Route, assemble, descend, measured
 from gridrl.routing.order import best_order
 from gridrl.routing.reorder import Order, best_headings
-from gridrl.routing.router import Guide, Progress, Router, Target
+from gridrl.routing.router import Guide, Router, Target
 
 MOST_STOPS = 200
 TIME_LIMIT = 30.0

@@ -41,9 +41,11 @@ def run(result: FleetRun, is_problem: bool, as_json: bool) -> None:
         return
     practice = ", ".join(f"{kind} {rate:.3g}" for kind, rate in result.traffic.practice.items())
     say(f"traffic: {result.traffic.kind}" + (f" (goals a step in practice: {practice})" if practice else ""))
-    say(f"{counted(result.robots, 'robot')}: {result.estimate} goals a step, {_basis(result)}", "bold")
+    say(f"{counted(result.robots, 'robot')}: {result.estimate} goals a step, with {_basis(result)}", "bold")
     say(f"robots stood still for {result.waiting:.1%} of their steps")
     say(f"the longest that any goal waited was {counted(result.longest_wait, 'step')}")
+    if 2 * result.longest_wait > result.steps:
+        say("note: that is most of the run, so the floor is jammed or the run is too short to judge", "yellow")
     say(f"{_CHECKED}\n{result.seconds:.2f} s, seed {result.seed}")
 
 
@@ -62,7 +64,7 @@ def sizing(result: FleetSizing, shown: FleetRun, is_problem: bool, as_json: bool
         shares = f"{row['added']:.0%}", f"{each.waiting:.0%}"
         table.add_row(f"{each.robots:,}", str(each.estimate), *shares, f"{each.longest_wait:,}", each.traffic.kind)
     console().print(table, soft_wrap=False)
-    say(f"goals a step are {_basis(shown)}")
+    say(f"± is {_basis(shown)}")
     say(f"what each further robot adds is a share of the {result.alone:.3g} goals a step that one does alone")
     if result.enough is None:
         say(f"throughput is still rising at {counted(shown.robots, 'robot')}: try larger fleets", "bold")
@@ -101,7 +103,7 @@ def _preface(result: FleetRun, is_problem: bool, as_json: bool) -> None:
 
 def _basis(result: FleetRun) -> str:
     over = f"{result.runs:,} runs of" if result.runs > 1 else "stretches of one run of"
-    return f"with a 95% interval over {over} {counted(result.steps, 'step')}"
+    return f"a 95% interval over {over} {counted(result.steps, 'step')}"
 
 
 def _run_fields(result: FleetRun, is_problem: bool) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.checks import real_number
+from gridrl.checks import Progress, checked_progress, real_number
 from gridrl.compile.jit import timing
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import ThreadPool, thread_count
@@ -19,11 +19,9 @@ from gridrl.fleets.paths import Paths
 from gridrl.fleets.plans.lacam import find_paths
 from gridrl.fleets.plans.neighbourhoods import Neighbourhoods
 from gridrl.fleets.tables import Tables
-from gridrl.fleets.workers import checked_progress
 from gridrl.maps.arguments import Place, as_cells
 from gridrl.maps.layout import Layout
 from gridrl.maps.reach import cut_off
-from gridrl.training.loop import Progress
 
 _MOST_ROBOT_STEPS, _MOST_STEPS, _ENOUGH_STEPS = 2**27, 2**21, 2**13  # of the search for a first plan
 _ROUNDING = 1 + 1e-5  # in a float32 table
@@ -51,7 +49,7 @@ class FleetPlan(Paths):
     """
 
     def __init__(self, floor: Floor, paths: Ints, least: NDArray[Any], seed: int) -> None:
-        self.layout, self.cells, self.seed, self.seconds = floor.layout, floor.cells.take(paths, axis=0), seed, 0.0
+        self.layout, self.cells, self.seed, self.seconds = floor.layout, floor.cells_of(paths), seed, 0.0
         costs, self._arrivals = checker.costs_and_arrivals(self.layout, self.cells)
         self.optimal = bool((costs <= least * (1 if self.layout.costs is None else _ROUNDING)).all())
         self.cost = self.first_cost = costs.sum().item()

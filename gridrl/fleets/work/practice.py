@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridrl.checks import Progress
 from gridrl.compile.threads import ThreadPool
 from gridrl.fleets import flow
 from gridrl.fleets.floor import Costs, Ints
@@ -18,7 +19,6 @@ from gridrl.fleets.work.play import Played, play
 from gridrl.fleets.work.tasks import Work
 from gridrl.fleets.work.traffic import KINDS, Traffic
 from gridrl.fleets.workers import Meter, Tick, on_threads
-from gridrl.training.loop import Progress
 
 
 class _Candidate(NamedTuple):

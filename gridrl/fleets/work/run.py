@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.checks import fits_in_memory, whole_number
+from gridrl.checks import Progress, checked_progress, fits_in_memory, whole_number
 from gridrl.compile.jit import timing
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import ThreadPool, thread_count
@@ -20,11 +20,10 @@ from gridrl.fleets.work.practice import Practice
 from gridrl.fleets.work.problem import FleetProblem
 from gridrl.fleets.work.tasks import Work
 from gridrl.fleets.work.traffic import KINDS, Traffic
-from gridrl.fleets.workers import Meter, Tick, checked_progress, on_threads
+from gridrl.fleets.workers import Meter, Tick, on_threads
 from gridrl.maps.arguments import Place
 from gridrl.maps.layout import Layout
 from gridrl.training.estimate import Estimate
-from gridrl.training.loop import Progress
 
 _STRETCHES = 10  # of a lone run, for its interval
 _BYTES_PER_ROBOT_STEP = 48  # at the peak: the tasks, the paths, and the checker's copies
@@ -126,12 +125,22 @@ def run_fleet(
 
 
 class Runner:
-    """Everything about some runs but the size of the fleet."""
+    """Everything about some runs but the size of the fleet. With `plain`, robots step by PIBT as first published."""
 
-    def __init__(self, work: Work, steps: Any, traffic: Any, runs: Any, seed: Any, threads: Any, progress: Any) -> None:
+    def __init__(
+        self,
+        work: Work,
+        steps: Any,
+        traffic: Any,
+        runs: Any,
+        seed: Any,
+        threads: Any,
+        progress: Any,
+        plain: bool = False,
+    ) -> None:
         if not isinstance(traffic, Traffic) and not (isinstance(traffic, str) and traffic in KINDS):
             raise GridrlError(f"traffic must be 'learned', 'lanes', 'none' or a gridrl.Traffic, not {traffic!r}")
-        self.work, self.traffic, self.progress = work, traffic, checked_progress(progress)
+        self.work, self.traffic, self.progress, self.plain = work, traffic, checked_progress(progress), plain
         self.steps, self.runs = whole_number("steps", steps), whole_number("runs", runs, 1, _MOST_RUNS)
         self.seed, self.threads, self.seconds = resolve_seed(seed), thread_count(threads), 0.0
 
@@ -154,7 +163,7 @@ class Runner:
             # A run seldom reaches more goals than one for each robot and crossing of the floor.
             likely = robots * self.runs * (2 + 4 * self.steps // sum(work.floor.layout.shape))
             tables = Tables(work.floor, traffic.costs_on(work.floor), pool, min(robots, goals), min(likely, goals))
-            score = functools.partial(_score, work, tables, robots, self.steps, meter)
+            score = functools.partial(_score, work, tables, robots, self.steps, self.plain, meter)
             if tables.room >= goals:  # then no run changes them, so runs can share them
                 tables.provide(work.cells, meter)
                 scores = on_threads(pool, score, scored.spawn(self.runs), meter)
@@ -165,12 +174,14 @@ class Runner:
         return result
 
 
-def _score(work: Work, tables: Tables, robots: int, steps: int, tick: Tick, seed: np.random.SeedSequence) -> _Score:
+def _score(
+    work: Work, tables: Tables, robots: int, steps: int, plain: bool, tick: Tick, seed: np.random.SeedSequence
+) -> _Score:
     floor, random = work.floor, np.random.default_rng(seed)
     starts, deal = work.scored(robots, steps, random)
-    paths, claimed = play(tables, starts, deal, steps, random, tick)
-    cells = floor.cells.take(paths, axis=0)
-    reached, longest = checker.goals_reached(cells, floor.cells.take(deal.tasks, axis=0), deal.in_turn, deal.repeats)
+    paths, claimed = play(tables, starts, deal, steps, random, tick, plain)
+    cells = floor.cells_of(paths)
+    reached, longest = checker.goals_reached(cells, floor.cells_of(deal.tasks), deal.in_turn, deal.repeats)
     if (fault := checker.first_fault(floor.layout, cells)) or reached.sum() != claimed:
         raise RuntimeError(f"a bug in gridrl: its run fails the checker, since {fault or 'it miscounts its goals'}")
     waiting = np.count_nonzero(checker.stays(cells)) / (steps * robots)
@@ -180,10 +191,10 @@ def _score(work: Work, tables: Tables, robots: int, steps: int, tick: Tick, seed
 @functools.cache
 def _compile(weighted: bool) -> None:
     """Use each kernel once on the calling thread, where Ctrl-C can interrupt the compiler."""
-    work = Work(Layout([[0, 0]]), None, None, ())
+    work = Work(Layout([[0, 0]]))
     floor = work.floor
     with ThreadPool(1) as pool:
         tables = Tables(floor, floor.costs * np.float32(1 + weighted), pool, 2)
-        _score(work, tables, 1, 1, bool, np.random.SeedSequence(0, spawn_key=[0]))
+        _score(work, tables, 1, 1, False, bool, np.random.SeedSequence(0, spawn_key=[0]))
     if weighted:
         flow.flow_of(floor, floor.beside[:1])

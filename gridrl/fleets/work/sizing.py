@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gridrl.checks import Progress
 from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
 from gridrl.fleets.work.problem import FleetProblem
@@ -15,7 +16,6 @@ from gridrl.fleets.work.traffic import Traffic
 from gridrl.maps.arguments import Place
 from gridrl.maps.layout import Layout
 from gridrl.storage.tables import write_rows
-from gridrl.training.loop import Progress
 
 _LITTLE = 0.25  # of what a robot does with the floor to itself
 _LONE_CROSSINGS = 200  # the lone robot's run is as long as so many crossings of the floor
@@ -31,7 +31,8 @@ class FleetSizing:
             quarter of `alone`. It is None if even the last robots added more.
 
     Examples:
-        >>> gridrl.size_fleet(gridrl.parse_map("S..\\n..G"), [2, 5, 6], steps=200, traffic="none", seed=0).enough
+        >>> comb = gridrl.parse_map(".....\\n.#.#.\\n.#.#.")
+        >>> gridrl.size_fleet(comb, [2, 5], steps=200, traffic="none", seed=0).enough
         2
     """
 

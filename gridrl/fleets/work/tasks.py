@@ -26,9 +26,9 @@ class Work:
     def __init__(
         self,
         source: Layout | FleetProblem,
-        goals: Sequence[Place] | None,
-        picks: Sequence[Place] | None,
-        stations: Sequence[Place],
+        goals: Sequence[Place] | None = None,
+        picks: Sequence[Place] | None = None,
+        stations: Sequence[Place] = (),
     ) -> None:
         self.floor = floor = Floor(source.layout if isinstance(source, FleetProblem) else source)
         self.stations = self.starts = floor.numbers("station", [])
@@ -53,7 +53,6 @@ class Work:
 
     def _choose_goals(self, goals: Sequence[Place] | None, picks: Sequence[Place] | None, parts: Ints) -> None:
         floor, layout = self.floor, self.floor.layout
-        marked = [cell for cell in (*layout.places.values(), *layout.starts, *layout.goals) if not layout.walls[cell]]
         if goals is not None and picks is not None:
             raise GridrlError("give goals to draw from, or picks to take in order, but not both")
         if picks is not None:
@@ -63,11 +62,12 @@ class Work:
             self.goals = np.unique(floor.numbers("goal", as_cells(goals)))
             self.source = f"drawn from the {len(self.goals):,} given"
         else:
-            self.goals, kind = (
-                np.setdiff1d(floor.numbers("goal", marked), self.stations),
-                "cells at the plan's places and marks",
+            marks = {*layout.starts, *layout.goals} - {*layout.places.values()}
+            named = floor.numbers(
+                "goal", [cell for cell in (*layout.places.values(), *sorted(marks)) if not layout.walls[cell]]
             )
-            if len(self.goals) < (1 if len(self.stations) else 2):
+            self.goals, kind = named[~np.isin(named, self.stations)], "places and marks of the plan"
+            if len(set(self.goals)) < (1 if len(self.stations) else 2):
                 largest = np.flatnonzero(parts == np.bincount(parts).argmax()).astype(np.int32)
                 self.goals, kind = np.setdiff1d(largest, self.stations), "cells of the floor"
             self.source = f"drawn from the {len(self.goals):,} {kind}"
