@@ -115,6 +115,21 @@ def scored(cases, key, title):
     return table(["", title, "Million updates", "Time a seed"], rows)
 
 
+def with_figures(cases):
+    """A row for each case, with the figures that its test recorded, and its time."""
+    records = {case: racers["gridrl"] for case, racers in cases.items()}
+    titles = [*next(iter(records.values()), {"figures": ()})["figures"]]
+    rows = [
+        [case, *(spread(values, _four_digits) if values else "" for values in each["figures"].values()), duration(each)]
+        for case, each in records.items()
+    ]
+    return table(["", *titles, "Time"], rows)
+
+
+def _four_digits(number):
+    return figure(number) if number >= 1000 else f"{number:.4g}"
+
+
 def whole_figure(cases):
     racers = cases["figure 7.2"]
     runs = racers["gridrl"]["work"][0]
@@ -133,6 +148,7 @@ def headline_rows(groups):
         "planning": "Exact values",
         "scenarios": "Learning a scenario's routes",
         "big maps": "Learning one route on a big map",
+        "first plans": "Collision-free plans for 100 to 1,000 robots",
     }
     rows = []
     for group, job in jobs.items():
@@ -208,6 +224,12 @@ def main(path):
         "big maps": by_case(groups["big maps"], "", duration),
         "orders": by_case(groups["orders"], "", duration),
         "pick lists": listed(groups, ["pick lists", "stops"]),
+        "first plans": by_case(groups["first plans"], "", duration),
+        "plan costs": with_figures(groups["plan costs"]),
+        "traffic": with_figures(groups["traffic"]),
+        "robot steps": by_case(groups["robot steps"], "Million robot steps a second", millions, compare=False),
+        "large fleet": with_figures(groups["large fleet"]),
+        "fleet environment": by_case(groups["fleet environment"], "Million robot steps a second", millions),
         "growth": by_case(groups["growth"], "", duration, compare=False),
         "start": listed(groups, ["set-up", "start"]),
         "cluster": by_case(groups["cluster"], "", duration, compare=False),

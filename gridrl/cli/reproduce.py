@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _NAMES = (
     "warehouse, rooms, truck, testbed, ucb, rental, gambler, cliff, windy, bias, walk, dyna, blocking, shortcut, "
-    "sweeping, tiles, taxi, lake, cartpole, mountaincar, pendulum, explorers"
+    "sweeping, tiles, taxi, lake, cartpole, mountaincar, pendulum, explorers, pibt"
 )
 
 

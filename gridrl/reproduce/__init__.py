@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from gridrl.reproduce import bandits, dyna, dynamic_programming, gymnasium_worlds, prediction, routes, textbook
+from gridrl.reproduce import bandits, dyna, dynamic_programming, fleets, gymnasium_worlds, prediction, routes, textbook
 from gridrl.reproduce.finding import Finding, Trial
 
 EXPERIMENTS: dict[str, Callable[[Trial], Iterator[Finding]]] = {
@@ -28,4 +28,5 @@ EXPERIMENTS: dict[str, Callable[[Trial], Iterator[Finding]]] = {
     "mountaincar": gymnasium_worlds.mountain_car,
     "pendulum": gymnasium_worlds.pendulum,
     "explorers": routes.explorers,
+    "pibt": fleets.pibt,
 }

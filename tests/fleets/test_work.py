@@ -9,6 +9,9 @@ from gridrl.fleets import tables
 from gridrl.fleets.floor import Floor
 from gridrl.fleets.work import practice
 from gridrl.fleets.work.problem import FleetProblem
+from gridrl.fleets.work.run import Runner
+from gridrl.fleets.work.tasks import Work
+from gridrl.reproduce.fleets import PUBLISHED
 from tests.fleets import obvious
 from tests.fleets.obvious import floor
 
@@ -102,10 +105,17 @@ def test_plain_costs_are_kept_where_rules_only_lengthen_the_way(little_practice)
     assert gridrl.run_fleet(AISLES, 1, steps=10, seed=0).traffic.kind == "none"
 
 
-def test_learned_rules_beat_lanes_and_plain_costs_in_the_leagues_warehouse(public_maps):
+def test_learned_rules_beat_lanes_and_plain_costs_in_the_leagues_warehouse(public_maps, little_practice):
     problem = gridrl.load_fleet_problem(public_maps / "league/warehouse_small_400.json")
     learned, lanes, plain = (gridrl.run_fleet(problem, traffic=kind, seed=0) for kind in ("learned", "lanes", "none"))
     assert plain.throughput + 2 < lanes.throughput < 9 < learned.throughput
+
+
+@pytest.mark.parametrize(("robots", "published"), PUBLISHED.items())
+def test_plain_pibt_delivers_what_was_published(public_maps, robots, published):
+    work = Work(gridrl.load_fleet_problem(public_maps / f"league/warehouse_small_{robots}.json"))
+    run = Runner(work, 1000, "none", 4, 0, None, None, plain=True).run(robots, 0, 1)
+    assert run.estimate.mean == pytest.approx(published, rel=0.05)
 
 
 def test_rules_are_saved_and_serve_the_same_plan_with_a_cell_blocked(tmp_path):
