@@ -5,10 +5,13 @@ import dataclasses
 import inspect
 import keyword
 import numbers
+import secrets
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.explorers.explorer import Explorer
@@ -19,11 +22,13 @@ from gridrl.checks import one_of, real_number, whole_number
 from gridrl.compile.stages.program import Code
 from gridrl.compile.users.blame import located
 from gridrl.compile.users.reading import ANY, fields_read
-from gridrl.compile.users.snapshot import Snapshot, checked_function, snapshot_of
+from gridrl.compile.users.snapshot import ByValue, Snapshot, checked_function, snapshot_of
 from gridrl.compile.users.twins import Twin
 from gridrl.errors import GridrlError
 
 Given = TypeVar("Given", Agent, Explorer)
+
+_KINDS = WeakValueDictionary[str, Any]()  # the classes made here, by a token that goes with them to other processes
 
 
 def rule(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None, **settings: Any) -> Any:
@@ -139,7 +144,22 @@ def _check_settings(owner: Any, scheduled: str | None) -> None:
             object.__setattr__(owner, name, int(number) if whole else number)
 
 
-class CustomAgent(Agent):
+class _Pickled:
+    """A class that can't be imported travels as its definition, and is itself again in a process that has it."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        kind = type(self)
+        home = sys.modules.get(kind.__module__) if kind.__module__ != "__main__" else None
+        if "_recipe" not in vars(kind) or getattr(home, kind.__qualname__, None) is kind:
+            return super().__reduce_ex__(protocol)
+        return _blank, (vars(kind)["_recipe"],), vars(self)
+
+
+def _blank(recipe: ByValue) -> Any:
+    return object.__new__(_KINDS.get(recipe[-1]) or subclass(*recipe))
+
+
+class CustomAgent(_Pickled, Agent):
     definition: ClassVar[Definition]
 
     def __post_init__(self) -> None:
@@ -155,7 +175,7 @@ class CustomAgent(Agent):
         return self.definition.policy
 
 
-class CustomExplorer(Explorer):
+class CustomExplorer(_Pickled, Explorer):
     definition: ClassVar[Definition]
 
     def __post_init__(self) -> None:
@@ -166,13 +186,15 @@ class CustomExplorer(Explorer):
         return self.definition.part(vars(self).get("_snapshot"), reads_step=False)
 
 
-def subclass(base: type[CustomAgent] | type[CustomExplorer], definition: Definition) -> Any:
+def subclass(base: type[CustomAgent] | type[CustomExplorer], definition: Definition, token: str = "") -> Any:
     fields = [
         (name, float, dataclasses.field(default=default, kw_only=base is CustomAgent))
         for name, default in definition.defaults.items()
     ]
-    kind = dataclasses.make_dataclass(
-        definition.name, fields, bases=(base,), namespace={"definition": definition}, frozen=True, repr=False
+    token = token or secrets.token_hex(16)
+    namespace = {"definition": definition, "_recipe": ByValue([base, definition, token])}
+    _KINDS[token] = kind = dataclasses.make_dataclass(
+        definition.name, fields, bases=(base,), namespace=namespace, frozen=True, repr=False
     )
     if definition.function is not None:  # so that pickle finds it where the function was
         kind.__module__, kind.__qualname__ = definition.function.__module__, definition.function.__qualname__

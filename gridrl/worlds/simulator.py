@@ -25,7 +25,7 @@ from gridrl.compile.stages import linker, store
 from gridrl.compile.users.blame import DEBUGGING, located, quietly
 from gridrl.compile.users.checks import require
 from gridrl.compile.users.draws import CHECKED_RANDOM, CheckedRandom, random_for
-from gridrl.compile.users.snapshot import Snapshot, checked_function, snapshot_of
+from gridrl.compile.users.snapshot import ByValue, Snapshot, checked_function, snapshot_of
 from gridrl.compile.users.twins import Twin
 from gridrl.errors import CodeError, GridrlError
 from gridrl.worlds.dynamics import Dynamics, State
@@ -78,11 +78,12 @@ class Simulator(World):
         gamma: float = 1.0,
         name: str = "Simulator",
     ) -> None:
-        self._functions = (
+        functions = (
             checked_function("reset", reset, "random"),
             checked_function("step", step, "state", "action", "random"),
             checked_function("observe", observe or _whole_state, "state"),
         )
+        self._functions, self._given = ByValue(functions), ByValue(self._given)
         self._describe(observation_space, action_space, max_episode_steps, gamma, name)
 
     def _describe(self, observations: Any, actions: Any, max_episode_steps: Any, gamma: Any, name: Any) -> None:
@@ -146,7 +147,6 @@ class SavedSimulator(Simulator):
 
 
 def _whole_state(state: State) -> State:
-    """Not a lambda, which would keep an environment from being pickled."""
     return state
 
 

@@ -74,7 +74,7 @@ class Snapshot:
 
     def __reduce__(self) -> Any:
         """By value, so that it stays as it was in a process where the user's module differs."""
-        return _unpickled, (serialize.dumps(self.copies), self.digest)
+        return _unpickled, (ByValue(self.copies), self.digest)
 
     def _function(self, function: Any) -> Any:
         if id(function) in self._copies:
@@ -170,8 +170,22 @@ class Snapshot:
         self._hash.update(repr(facts).encode())
 
 
-def _unpickled(copies: bytes, digest: str) -> Snapshot:
-    snapshot = snapshot_of(*pickle.loads(copies))
+class ByValue(tuple[Any, ...]):
+    """Its items pickle with their code, so that a lambda or a script's function can go to another process."""
+
+    def __reduce__(self) -> Any:
+        return _loaded, (serialize.dumps(tuple(self)),)
+
+    def __deepcopy__(self, memo: Any) -> "ByValue":
+        return self  # a function's copy would no longer see edits to its globals
+
+
+def _loaded(items: bytes) -> ByValue:
+    return ByValue(pickle.loads(items))
+
+
+def _unpickled(copies: ByValue, digest: str) -> Snapshot:
+    snapshot = snapshot_of(*copies)
     snapshot.digest = digest
     return snapshot
 
