@@ -75,11 +75,10 @@ def on_this_machine(folder):
     SCALE = 2.0
     with pytest.raises(gridrl.SavedFileError, match="code"):
         sweep(checkpoint=folder / "blocks")
-    with pytest.raises(gridrl.GridrlError, match="not as it was"):
-        result.retrain()
-    for edited in (setting, alone):
-        with pytest.raises(gridrl.ReplayError, match="has changed"):
-            edited.snapshots(steps=[50])
+    np.testing.assert_array_equal(result.retrain(setting.label).q[0], setting.q[0])  # with the code that it began with
+    np.testing.assert_array_equal(alone.snapshots(steps=[50]), again.snapshots(steps=[50]))
+    with pytest.raises(gridrl.ReplayError, match="has changed"):
+        loaded.resume(rule=Hysteretic, explore=SometimesBack, world=WORLD).snapshots(steps=[50])
 
 
 if __name__ == "__main__":

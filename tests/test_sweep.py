@@ -147,7 +147,7 @@ def test_a_budget_in_episodes_gets_the_default_agent_that_train_gives_it():
 
 @pytest.mark.parametrize("where", ["on_this_machine", "on_a_cluster"])
 def test_users_own_parts(where, tmp_path):
-    """Users' code is compiled anew in every process, so this runs it uncompiled."""
+    """As a script, whose parts no worker can import. Uncompiled, it is quicker."""
     if where == "on_a_cluster":
         pytest.importorskip("distributed")
     command = [sys.executable, "-m", "tests.own_parts_in_sweeps", where, tmp_path]

@@ -49,6 +49,8 @@ def _checksum(key: str, contents: bytes) -> bytes:
 @functools.cache
 def _folder() -> Path | None:
     """Within Numba's own cache, wherever it finds room for that."""
+    if numba.config.DISABLE_JIT:
+        return None
     try:
         return Path(numba.njit(lambda: None, cache=True).stats.cache_path, "stages")
     except RuntimeError:
