@@ -47,3 +47,12 @@ def test_a_real_action_gets_levels():
 def test_bins_that_do_not_fit_are_refused(world, discretiser, message):
     with pytest.raises(gridrl.GridrlError, match=message):
         gridrl.train(world, discretiser=discretiser)
+
+
+@given(st.floats(-9, 9).map(lambda low: round(low, 2)), st.integers(1, 900), st.integers(1, 70))
+def test_even_bins_are_found_by_arithmetic_on_both_sides_of_every_edge(low, hundredths, bins):
+    binning = Discretiser(bins, [low], [round(low + hundredths / 100, 2)]).fit(spaces.Box(-99, 99, (1,)), CHOICE)
+    encoder, edges = binning.encoder(), binning.edges[0].astype(np.float32)
+    points = np.concatenate([np.nextafter(edges, np.float32(-99)), edges, np.nextafter(edges, np.float32(99))])
+    assert type(encoder).__name__ == "EvenBins"
+    assert [encoder.encode((point,)) for point in points] == binning.states_of(points[:, None]).tolist()

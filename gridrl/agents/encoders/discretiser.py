@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from gridrl.agents.encoders.scalar import Bins, EvenBins
+from gridrl.agents.encoders.scalar import Bins, EvenBins, bins_past
 from gridrl.checks import real_number, whole_number
 from gridrl.errors import GridrlError
 
@@ -74,8 +75,16 @@ class Discretiser:
                     f"observation dimension {dimension} has low {low:g}, which is not below high {high:g}"
                 )
             else:
-                edges.append(np.linspace(low, high, int(bins) + 1)[1:-1])
+                edges.append(_evenly_spaced(low, high, int(bins)))
         return edges
+
+
+def _evenly_spaced(low: float, high: float, bins: int) -> NDArray[np.float64]:
+    """Worked out in fractions, so that an edge which should be at 0 or 0.5 is not a rounding error above it."""
+    ends = Fraction(str(low)), Fraction(str(high))
+    unit = ends[0].denominator * ends[1].denominator
+    first, last = (int(end * unit) for end in ends)
+    return np.array([(first * (bins - edge) + last * edge) / (unit * bins) for edge in range(1, bins)])
 
 
 def _bound(of_space: NDArray[Any], usual: Any, dimension: int) -> float:
@@ -152,19 +161,21 @@ class Binning:
                 nearest = exact.astype(np.float32)
             row[: len(exact)] = np.where(nearest < exact, np.nextafter(nearest, np.float32(np.inf)), nearest)
         counts = tuple(map(len, self.edges))
-        origins = tuple(np.nan_to_num(edges[:, 0]))
-        with np.errstate(all="ignore"):
-            scales = tuple(
-                np.float32(count - 1) / (row[count - 1] - row[0]) if count > 1 else np.float32(0)
-                for row, count in zip(edges, counts, strict=True)
-            )
-            even = all(
-                (abs((row[:count] - origin) * scale - np.arange(count)) < 0.25).all()
-                for row, count, origin, scale in zip(edges, counts, origins, scales, strict=True)
-            )
-        if not even:
-            return Bins(edges, counts, self.strides)
-        return EvenBins(edges, origins, scales, tuple(np.float32(max(count - 1, 0)) for count in counts), self.strides)
+        axes = [_even_axis(exact, row[: len(exact)]) for exact, row in zip(self.edges, edges, strict=True)]
+        return Bins(edges, counts, self.strides) if None in axes else EvenBins(tuple(filter(None, axes)), self.strides)
+
+
+def _even_axis(exact: NDArray[np.float64], rounded: NDArray[np.float32]) -> tuple[float, float, float, float] | None:
+    """None unless the arithmetic is right on both sides of every edge, and so everywhere."""
+    if not (count := len(exact)):
+        return 0.0, 0.0, 0.0, 0.0
+    nearest_zero = int(abs(exact).argmin())  # where float32 is finest
+    anchor, scale = float(exact[nearest_zero]), (count - 1) / float(exact[-1] - exact[0]) if count > 1 else 1.0
+    sides = np.array([np.nextafter(rounded, np.float32(-np.inf)), rounded], np.float64)
+    with np.errstate(all="ignore"):
+        found = (bins_past(sides, anchor, scale) + nearest_zero + 1).clip(0, count)
+    is_right = (found == np.arange(count) + np.array([[0], [1]])).all()
+    return (anchor, scale, nearest_zero + 1.0, float(count)) if is_right else None
 
 
 def per_dimension(name: str, values: Any, dimensions: int) -> list[Any]:

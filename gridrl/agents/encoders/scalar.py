@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.compile.jit import compiled, i32, index
+from gridrl.compile.jit import compiled, i32, index, inlined, product
 from gridrl.compile.maths import F
 
 
@@ -77,21 +77,23 @@ class Bins(NamedTuple):
 
 @compiled
 class EvenBins(NamedTuple):
-    """The same for evenly spaced edges: arithmetic finds the nearest edge, and one comparison the side of it."""
+    """The same for evenly spaced edges, by arithmetic alone. An axis is an anchor, a scale, a shift and a last bin."""
 
-    edges: NDArray[np.float32]
-    origins: tuple[F, ...]
-    scales: tuple[F, ...]
-    lasts: tuple[F, ...]
+    axes: tuple[tuple[float, float, float, float], ...]
     strides: tuple[int, ...]
 
     def encode(self, observation: tuple[Any, ...]) -> Any:
         state = 0
         for dimension in range(len(self.strides)):
-            value, last = F(observation[dimension]), self.lasts[dimension]
-            guess = (value - self.origins[dimension]) * self.scales[dimension] + F(0.5)
-            guess = guess if guess > 0 else F(0)
-            nearest = i32(guess if guess < last else last)
-            found = i32(nearest + i32(value >= self.edges[dimension, index(nearest)]))
-            state += found * self.strides[dimension]
+            anchor, scale, shift, last = self.axes[dimension]
+            found = bins_past(np.float64(F(observation[dimension])), anchor, scale) + shift
+            found = found if found > 0 else 0.0
+            state += i32(found if found < last else last) * self.strides[dimension]
         return state
+
+
+@inlined
+def bins_past(value: Any, anchor: float, scale: float) -> Any:
+    """Whole bins from an edge. The slack, far finer than float32, keeps a value on an edge from falling short."""
+    distance = product(value - anchor, scale)
+    return np.floor(distance + product(abs(distance), 2.0**-40))

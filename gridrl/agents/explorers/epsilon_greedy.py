@@ -8,7 +8,7 @@ from gridrl.agents.explorers.explorer import Explorer, mean_from
 from gridrl.agents.parts import Part
 from gridrl.agents.schedules import Schedule
 from gridrl.agents.tables.values import Values, any_from
-from gridrl.compile.draws import Random, happens
+from gridrl.compile.draws import Random, U, happens
 from gridrl.compile.jit import inlined, product
 from gridrl.compile.maths import F
 from gridrl.compile.stages.program import View
@@ -18,8 +18,12 @@ _LOWEST_LEGAL = np.finfo(np.float32).min
 
 @inlined
 def epsilon_greedy(q: Values, state: int, settings: View, memory: View, random: Random) -> int:
+    word = random.word()  # mixed into the coin, so that it is ready before a tie needs it
+    explores = happens(settings.epsilon, U(random.word() ^ word))
+    if q.scalar and explores:  # the processor learns of a wrong guess sooner here
+        return any_from(q, state, _LOWEST_LEGAL, word)
     best = q.best(state)  # outside the choice, or its loads would be conditional, which vectorises badly
-    return any_from(q, state, _LOWEST_LEGAL if happens(settings.epsilon, random.word()) else best, random.word())
+    return any_from(q, state, _LOWEST_LEGAL if explores else best, word)
 
 
 @inlined

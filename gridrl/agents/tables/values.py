@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gridrl.compile.draws import Random, U, fraction
-from gridrl.compile.jit import compiled, i32, inlined, product
+from gridrl.compile.draws import Random, U
+from gridrl.compile.jit import compiled, i32, inlined
 from gridrl.compile.maths import F
 from gridrl.compile.stages.program import View
 
@@ -53,7 +53,8 @@ def any_from(q: Any, state: int, floor: F, word: U) -> int:
     if q.scalar and q.actions > 3 and candidates == 1:
         return last
     # Counting, where a loop could stop early, leaves the processor no branch to guess.
-    to_pass, chosen = i32(product(fraction(word), F(candidates))), i32(0)
+    drawn = U((word >> U(8)) * U(candidates)) >> U(24) if q.actions <= 256 else word * np.uint64(candidates) >> U(32)
+    to_pass, chosen = i32(drawn), i32(0)
     for action in range(q.actions - 1):
         to_pass = i32(to_pass - i32(q[state, action] >= floor))
         chosen = i32(chosen + i32(to_pass >= 0))
