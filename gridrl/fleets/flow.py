@@ -1,12 +1,16 @@
 """Costs of moves that follow from a fleet's own traffic."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.compile.jit import index, kernel
+from gridrl.compile.threads import ThreadPool
 from gridrl.fleets.floor import WAIT, Costs, Floor, Ints
+from gridrl.fleets.tables import Tables
+from gridrl.maps.layout import Layout
 
 Flow = NDArray[np.float64]  # by cell and action, robots a step
 
@@ -17,6 +21,15 @@ def flow_of(floor: Floor, paths: Ints) -> Flow:
     counts = np.zeros(floor.beside.shape, np.int32)
     _count(paths, floor.beside, counts)
     return counts / max(1, len(paths) - 1)
+
+
+@functools.cache
+def compile_kernels() -> None:
+    """Those that only uneven costs need. Call it where Ctrl-C can interrupt the compiler, and no clock is running."""
+    floor = Floor(Layout([[0, 0]]))
+    with ThreadPool(1) as pool:
+        Tables(floor, floor.costs * np.float32(2), pool, 1).provide(floor.beside[0, :1])
+    flow_of(floor, floor.beside[:1])
 
 
 @kernel

@@ -18,6 +18,7 @@ from gridrl.fleets.tables import Tables
 
 _ROBOT_STEPS_AT_ONCE = 2**17  # between two looks at Ctrl-C
 _GUIDED_LEGS = 4  # of the relay, before the complete search has a turn
+_GUIDED_STEPS_AT_ONCE = 16
 _RESTART_EVERY = 1000  # positions that were seen before, on average
 
 # `tried` counts the constraints that have been tried from it, and `twin` is the last node before it in its hash slot.
@@ -47,27 +48,33 @@ def find_paths(
     complete search takes turns with a relay of short ones, each going on in a new order from where the last stopped.
     """
     turn = 32 + 2 * int(tables.values[tables.row_of[goals], starts].max())
-    legs: list[Ints] = []
-    search, relay = Search(tables, starts, goals, random), guide and Search(guide, starts, goals, random)
+    search, legs = Search(tables, starts, goals, random), [_guided(guide, starts, goals, random, tick)] if guide else []
     while most_steps > 0:
-        if relay:
-            relay.advance(turn, tick)
-            paths = relay.paths
-            if relay.has_arrived:
-                return np.concatenate([*legs, paths])
-            legs.append(paths[:-1])
-            relay, most_steps = Search(tables, paths[-1], goals, random, shuffled=True), most_steps - turn
-            if guide and len(legs) < _GUIDED_LEGS:
-                continue
-        search.advance(2 * turn, tick)
-        if search.has_arrived:
-            return search.paths
-        if search.is_hopeless:
-            raise MapError("there is no plan: in every way of moving them, the robots can't all get past each other")
-        if not relay:
-            legs, relay = [search.paths[:-1]], Search(tables, search.paths[-1], goals, random, shuffled=True)
-        most_steps, turn = most_steps - 2 * turn, turn + turn // 16
+        if len(legs) > _GUIDED_LEGS or not guide:
+            search.advance(2 * turn, tick)
+            if search.has_arrived:
+                return search.paths
+            if search.is_hopeless:
+                raise MapError(
+                    "there is no plan: in every way of moving them, the robots can't all get past each other"
+                )
+            legs, most_steps = legs or [search.paths], most_steps - 2 * turn
+        relay = Search(tables, legs[-1][-1], goals, random, shuffled=True)
+        relay.advance(turn, tick)
+        legs[-1:] = legs[-1][:-1], relay.paths
+        if relay.has_arrived:
+            return np.concatenate(legs)
+        most_steps, turn = most_steps - turn, turn + turn // 16
     return None
+
+
+def _guided(guide: Tables, starts: Ints, goals: Ints, random: np.random.Generator, tick: Callable[[], object]) -> Ints:
+    """The beginning of a plan, for as long as the robots get nearer to their goals on the whole."""
+    search, before = Search(guide, starts, goals, random), np.inf
+    while (left := guide.values[guide.row_of[goals], search.newest].sum(dtype=float)) < before:
+        search.advance(_GUIDED_STEPS_AT_ONCE, tick)
+        before = left
+    return search.paths
 
 
 class Search:
@@ -99,6 +106,10 @@ class Search:
                 self._nodes = _Nodes(*(_grown(each, 2 * room) for each in self._nodes))
             state = _search(self._fleet, self._nodes, self._slots, self._count, self._height, steps)
             (self._count, self._height, self.has_arrived), most_steps = state, most_steps - steps
+
+    @property
+    def newest(self) -> Ints:
+        return self._nodes.cells[self._count - 1]
 
     @property
     def paths(self) -> Ints:

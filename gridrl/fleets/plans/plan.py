@@ -168,7 +168,9 @@ class _Planner:
         if not seconds or self.plan.optimal:
             return
         Neighbourhoods(self.tables, self.paths, self.plan._arrivals, self.random).advance(0)  # compiles
-        began, share = time.perf_counter(), _GUIDANCE_SHARE
+        if is_congested := self.plan.cost > _CONGESTED * self.plan.bound:
+            flow.compile_kernels()
+        began, share = time.perf_counter(), 1.0
 
         def tick() -> None:
             if (gone := (time.perf_counter() - began) / seconds) >= share:
@@ -176,7 +178,8 @@ class _Planner:
             progress(gone, 0)
 
         with suppress(_OutOfTime):
-            for paths, plan in self._guided(tick) if self.plan.cost > _CONGESTED * self.plan.bound else ():
+            for paths, plan in self._guided(tick) if is_congested else ():
+                share = _GUIDANCE_SHARE  # but the first round, which gains the most, may take longer
                 if plan.cost < self.plan.cost:
                     self.paths, self.plan = paths, plan
         self.refiner, share = Neighbourhoods(self.tables, self.paths, self.plan._arrivals, self.random), 1.0

@@ -45,7 +45,7 @@ class Practice:
         self.work, self.floor, self.robots, self.pool = work, work.floor, robots, pool
         size, self._all_goals = self.floor.size, np.sort(work.goals)  # so that their order plays no part
         # On a large floor, each round draws its tasks from a fresh sample of the goals, since each needs a table.
-        self.goals = max(64, robots // 8, 2**20 // size)
+        self.goals = max(64, robots // 16, 2**20 // size)
         self.round_steps = max(120, sum(self.floor.layout.shape) // 2, min(_VISITS_A_ROUND * size, 2**19) // robots)
         effort = robots * self.round_steps + size * min(self.goals, len(work.cells))
         self.rounds = int(np.clip(_EFFORT // effort, _FEWEST_ROUNDS, _MOST_ROUNDS))

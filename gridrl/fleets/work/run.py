@@ -155,7 +155,9 @@ class Runner:
         work, traffic, self.seconds = self.work, self.traffic, 0.0
         practice, scored = np.random.SeedSequence(self.seed).spawn(2)
         middle = low + (high - low) * (0.8 if traffic in ("learned", "lanes") else 0)
-        _compile(weighted=traffic != "none" or work.floor.layout.costs is not None)
+        _compile_kernels()
+        if traffic != "none":
+            flow.compile_kernels()
         with timing(self), ThreadPool(self.threads) as pool:
             if not isinstance(traffic, Traffic):
                 traffic = Practice(work, robots, pool).best(traffic, practice, self.progress, low, middle)
@@ -189,12 +191,9 @@ def _score(
 
 
 @functools.cache
-def _compile(weighted: bool) -> None:
-    """Use each kernel once on the calling thread, where Ctrl-C can interrupt the compiler."""
+def _compile_kernels() -> None:
+    """Use each once on the calling thread, where Ctrl-C can interrupt the compiler."""
     work = Work(Layout([[0, 0]]))
-    floor = work.floor
     with ThreadPool(1) as pool:
-        tables = Tables(floor, floor.costs * np.float32(1 + weighted), pool, 2)
+        tables = Tables(work.floor, work.floor.costs, pool, 2)
         _score(work, tables, 1, 1, False, bool, np.random.SeedSequence(0, spawn_key=[0]))
-    if weighted:
-        flow.flow_of(floor, floor.beside[:1])
