@@ -7,13 +7,13 @@ import gridrl
 from gridrl import DoubleQLearning, EpsilonGreedy, ExpectedSarsa, QLearning, Sarsa, Softmax
 
 
-def bandit(*rewards, terminal=True, **settings):
-    return gridrl.FiniteWorld.from_function(1, rewards, lambda _, reward: (0, reward, terminal), 0, **settings)
+def bandit(*rewards, terminal=True):
+    return gridrl.FiniteWorld.from_function(1, rewards, lambda _, reward: (0, reward, terminal), 0, max_episode_steps=5)
 
 
 @pytest.mark.parametrize("rule", [QLearning, Sarsa, ExpectedSarsa, DoubleQLearning, gridrl.MonteCarlo])
 def test_learning_bootstraps_through_a_time_limit(rule):
-    world = bandit(1, terminal=False, max_episode_steps=5)
+    world = bandit(1, terminal=False)
     result = gridrl.train(world, rule(1, 0.9), steps=400, seed=0, debug=True)
     np.testing.assert_allclose(result.q, 10, rtol=1e-3)
     assert result.episodes[0] == 80

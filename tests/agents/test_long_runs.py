@@ -10,7 +10,7 @@ from gridrl import EpsilonGreedy, MonteCarlo, QLearning, VisitCount
 from tests.engine.twins import assert_compiles_alike
 
 PAYS = [(0.9, 0, 100, True), (0.1, 0, 110, True)]
-COIN = gridrl.FiniteWorld.from_function(1, 3, lambda state, action: None if action else PAYS, 0)
+COIN = gridrl.FiniteWorld.from_function(1, 3, lambda state, action: None if action else PAYS, 0, max_episode_steps=9)
 MEAN = pytest.approx(101, abs=0.005)  # five standard errors of the mean of 10**7
 
 
@@ -44,7 +44,9 @@ def test_a_tiny_step_size_still_moves_a_large_value():
 
 
 def test_exploring_at_a_tiny_epsilon_is_as_rare_as_asked_and_uniform():
-    world = gridrl.FiniteWorld.from_function(1, [1, -1, -1, -1], lambda state, pay: (0, pay, False), 0)
+    world = gridrl.FiniteWorld.from_function(
+        1, [1, -1, -1, -1], lambda state, pay: (0, pay, False), 0, max_episode_steps=10**6
+    )
     agent = QLearning(0.25, 0, EpsilonGreedy(1e-5), initial=[[1, 0, 0, 0]])
     result = gridrl.train(world, agent, runs=64, steps=10**6, seed=0, threads=1)
     tries = (np.log1p(result.q[:, 0, 1:]) / np.log(0.75)).sum(axis=0)  # each takes a quarter of the way to -1

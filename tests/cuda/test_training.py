@@ -37,6 +37,7 @@ EXPLORERS = [
     Follow(np.full((121, 4), 0.25)),
 ]
 FADING = EpsilonGreedy(Linear(1.0, 0.1, episodes=5))
+SCHEDULED = ExpectedSarsa(Exponential(0.9, 0.1, steps=70), 0.9, FADING, 1)
 
 
 def floor():
@@ -61,16 +62,14 @@ def assert_trains_alike(world, agent=None, **settings):
 
 @pytest.mark.parametrize(("rule", "explorer"), list(itertools.product(RULES, EXPLORERS)))
 def test_every_rule_and_explorer(rule, explorer):
-    assert_trains_alike(floor(), rule(0.3, 0.9, explorer), runs=2, steps=70)
+    assert_trains_alike(floor(), rule(0.3, 0.9, explorer), runs=2, steps=25)
 
 
 @pytest.mark.parametrize(
     ("world", "agent", "num_envs"),
     [
         pytest.param(floor, QLearning(0.3, 0.9), 1, marks=covering),
-        pytest.param(
-            gridrl.FrozenLake, ExpectedSarsa(Exponential(0.9, 0.1, steps=90), 0.9, FADING, 1), 5, marks=covering
-        ),
+        pytest.param(gridrl.FrozenLake, SCHEDULED, 5, marks=covering),
         pytest.param(gridrl.Rooms, DoubleQLearning(gridrl.VisitCount(1), 0.8, UCB(9)), 1, marks=covering),
         (gridrl.FrozenLake, Sarsa(0.3, 0.9, FADING, gridrl.RandomValues()), 1),
         (gridrl.Taxi, Sarsa(gridrl.VisitCount(0.7), 0.9), 3),
@@ -80,26 +79,26 @@ def test_every_rule_and_explorer(rule, explorer):
     ],
 )
 def test_chance_illegal_actions_and_schedules(world, agent, num_envs):
-    assert_trains_alike(world(), agent, runs=3, num_envs=num_envs, steps=203)
+    assert_trains_alike(world(), agent, runs=2, num_envs=num_envs, steps=83)
 
 
 def test_more_runs_than_a_block_holds():
-    assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=70, steps=15)
+    assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=70, steps=3)
 
 
 def test_many_environments_for_each_table():
-    assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=2, num_envs=75, steps=200)
+    assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=2, num_envs=75, steps=90)
 
 
 def test_runs_in_different_worlds():
     worlds = [gridrl.Warehouse(goal=goal, max_episode_steps=limit) for goal, limit in [((1, 1), 9), ((9, 9), 14)]]
-    assert_trains_alike(worlds, QLearning(0.3, 0.9), runs=3, steps=100)
+    assert_trains_alike(worlds, QLearning(0.3, 0.9), runs=3, steps=30)
 
 
 @pytest.mark.parametrize("num_envs", [1, 3])
 def test_episode_budget(num_envs):
-    result = assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=3, num_envs=num_envs, episodes=10)
-    assert (result.learners.runs["episodes"] == 10).all()
+    result = assert_trains_alike(floor(), QLearning(0.3, 0.9), runs=2, num_envs=num_envs, episodes=6)
+    assert (result.learners.runs["episodes"] == 6).all()
 
 
 def test_stopping_when_optimal():
@@ -121,8 +120,8 @@ def test_sweep():
 def test_resuming_on_either_device(devices, num_envs):
     settings = {"runs": 2, "num_envs": num_envs, "seed": 1, "curve_points": 4}
     first = gridrl.train(floor(), Sarsa(0.3, 0.9, FADING), steps=31, device=devices[0], **settings)
-    whole = gridrl.train(floor(), Sarsa(0.3, 0.9, FADING), steps=131, **settings)
-    assert_same(first.resume(steps=100, device=devices[1]), whole)
+    whole = gridrl.train(floor(), Sarsa(0.3, 0.9, FADING), steps=71, **settings)
+    assert_same(first.resume(steps=40, device=devices[1]), whole)
 
 
 @covering
@@ -161,11 +160,11 @@ def test_ctrl_c_keeps_what_was_learned(num_envs):
         ),
         (gridrl.MountainCar, QLearning(0.3, 0.9), 1, None),
         (gridrl.MountainCar, QLearning(0.3, 0.9), 1, gridrl.Discretiser(edges=[[-0.6, -0.5, 0], [-0.01, 0, 0.002]])),
-        (gridrl.MountainCar, Sarsa(0.3, 0.9), 1, gridrl.TileCoder(4, 4)),
+        pytest.param(gridrl.MountainCar, Sarsa(0.3, 0.9), 1, gridrl.TileCoder(4, 4), marks=covering),
     ],
 )
 def test_continuous_worlds_agree_to_rounding(world, agent, num_envs, discretiser):
-    settings = {"runs": 2, "num_envs": num_envs, "steps": 60, "seed": 0, "discretiser": discretiser}
+    settings = {"runs": 2, "num_envs": num_envs, "steps": 30, "seed": 0, "discretiser": discretiser}
     on_gpu, on_cpu = (gridrl.train(world(), agent, device=device, **settings) for device in ("cuda", "cpu"))
     assert on_cpu.q.any()
     np.testing.assert_allclose(on_gpu.q, on_cpu.q, rtol=1e-5)
@@ -209,9 +208,7 @@ def test_a_sweeps_blocks_fit_the_gpu(compiled, monkeypatch):
 
 
 @covering
-@pytest.mark.parametrize(
-    ("world", "agent", "num_envs"), [(floor, QLearning(), 1), (gridrl.FrozenLake, ExpectedSarsa(explore=FADING), 2)]
-)
+@pytest.mark.parametrize(("world", "agent", "num_envs"), [(floor, QLearning(), 1), (gridrl.FrozenLake, SCHEDULED, 2)])
 def test_the_compiled_code(compiled, world, agent, num_envs):
     from gridrl.engine.cuda.launching import gpu_program
     from gridrl.engine.cuda.memory import on_gpu

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")]
+pytestmark = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")
 HERE = Path(__file__).parent
 
 

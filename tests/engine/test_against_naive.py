@@ -28,7 +28,7 @@ RULES = [
     (naive.QLearning, QLearning(0.3)),
     (naive.Sarsa, Sarsa(0.3)),
     (naive.Sarsa, Sarsa(0.3, n=3)),
-    (naive.Sarsa, Sarsa(0.3, n=8)),  # longer than any episode
+    (naive.Sarsa, Sarsa(0.3, n=9)),  # longer than any episode
     (naive.ExpectedSarsa, ExpectedSarsa(0.3)),
     (naive.ExpectedSarsa, ExpectedSarsa(0.3, n=2)),
     (naive.DoubleQLearning, DoubleQLearning(0.3)),
@@ -111,6 +111,14 @@ def test_actions_outcomes_and_starts_come_up_as_often_as_they_should():
     learner = follow(naive.DoubleQLearning, random_world(limit=2), DoubleQLearning(explore=RESTLESS), steps=600)
     first_table = sum(count for (estimate, _), count in learner.draws.items() if estimate == 0)
     assert first_table == pytest.approx(300, abs=5 * 12.3)
+
+
+@pytest.mark.parametrize("n", [8, 9])
+def test_long_returns_in_longer_episodes(n):
+    learner = follow(
+        naive.Sarsa, gridrl.CliffWalking(max_episode_steps=25), Sarsa(0.3, 0.9, RESTLESS, RandomValues(), n=n), steps=60
+    )
+    assert learner.totals["length"] == 50
 
 
 def test_more_actions_than_are_unrolled():

@@ -46,7 +46,6 @@ envs = gym.make_vec("gridrl/Warehouse-v0", 11, max_episode_steps=3)
 envs.reset(seed=1)
 for action in range(12):
     digest.update(envs.step([action % 4] * 11)[0].tobytes())
-digest.update(gridrl.learn_goals(gridrl.parse_map("..#\\n..."), [(0, 0), (1, 2)], moves=8, seed=1).distances.tobytes())
 print(digest.hexdigest())
 """
 
@@ -85,10 +84,18 @@ def test_an_install_with_nowhere_to_write_works(install):
     assert set(install.rglob("*")) == before
 
 
-def test_the_jit_off_gives_the_same_bits(capsys):
+def test_the_jit_off_gives_the_same_bits_and_the_core_imports_no_extra(capsys):
     """Plain NumPy checks every index, and turns a mix of signed and unsigned integers into an error."""
+    more = """
+    import sys
+    print(gridrl.learn_goals(gridrl.parse_map("...\\n.#."), [(1, 0), (1, 2)], seed=1).distances[0, 1] == 4)
+    gridrl.sweep(gridrl.Warehouse(), gridrl.QLearning(), runs=2, steps=10)
+    gym.make("gridrl/Warehouse-v0").reset()
+    print([name for name in ("torch", "dask", "numba.cuda", "matplotlib", "pygame") if name in sys.modules])
+    """
     exec(TRAIN_AND_STEP, {})
-    assert python(TRAIN_AND_STEP, NUMBA_DISABLE_JIT="1") == capsys.readouterr().out
+    printed = python(TRAIN_AND_STEP + textwrap.dedent(more), NUMBA_DISABLE_JIT="1")
+    assert printed == capsys.readouterr().out + "True\n[]\n"
 
 
 def test_help_and_import_leave_numba_alone():
@@ -98,16 +105,6 @@ def test_help_and_import_leave_numba_alone():
     print([name for name in ("numba", "scipy", "matplotlib", "pygame") if name in sys.modules])
     """
     assert python(code).endswith("[]\n")
-
-
-def test_the_core_imports_no_extra_and_draws_nothing():
-    code = """
-    import sys, gridrl, gymnasium as gym
-    gridrl.sweep(gridrl.Warehouse(), gridrl.QLearning(), runs=2, steps=10)
-    gym.make("gridrl/Warehouse-v0").reset()
-    print([name for name in ("torch", "dask", "numba.cuda", "matplotlib", "pygame") if name in sys.modules])
-    """
-    assert python(code, NUMBA_DISABLE_JIT="1") == "[]\n"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
