@@ -30,7 +30,7 @@ class Agents:
         needs: what the engine works out for them, of `parts.NEEDS`.
         settings, memory_keys: for the "rule" and the "explorer", by the name that its code uses, a column or an array.
         scheduled: for each "step" and each "episode", the settings that then move on.
-        precise: whether step sizes may get too small for float32 alone.
+        precise: whether step sizes may get too small for float32 alone, as they may in a user's rule that can count.
     """
 
     def __init__(self, agents: Sequence[Agent], sizes: Sizes, count_visits: bool = False) -> None:
@@ -45,7 +45,6 @@ class Agents:
             )
         self.needs |= {*self.rule.may_need} - (set() if self.explorer.mean else _BY_PROBABILITY)
         self.paced_by_visits = any(isinstance(agent.alpha, VisitCount) for agent in agents) > self.rule.paces_itself
-        self.precise = any(map(_takes_small_steps, agents))
         self.counts_visits = count_visits or "visits" in self.needs or self.paced_by_visits
         self.planning = max(agent.planned_updates for agent in agents)
         schedules = [(name, each) for agent in agents for name, each in _scheduled(agent) if isinstance(each, Schedule)]
@@ -64,6 +63,8 @@ class Agents:
             rule=[self.rule.memory(sizes, each.rule_settings()) for each in agents],
             explorer=[self.explorer.memory(sizes, each.explore.settings()) for each in agents],
         )
+        may_average = self.rule.checked and ("visits" in self.rule.needs or bool(self.memory_keys["rule"]))
+        self.precise = may_average or any(map(_takes_small_steps, agents))
 
     def kind(self) -> tuple[object, ...]:
         """Agents can share a batch if each, alone, is of the same kind."""

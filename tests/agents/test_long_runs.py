@@ -11,6 +11,7 @@ from tests.engine.twins import assert_compiles_alike
 
 PAYS = [(0.9, 0, 100, True), (0.1, 0, 110, True)]
 COIN = gridrl.FiniteWorld.from_function(1, 3, lambda state, action: None if action else PAYS, 0, max_episode_steps=9)
+SURE = gridrl.FiniteWorld.from_function(1, 1, lambda *_: (0, 101, True), 0)
 MEAN = pytest.approx(101, abs=0.005)  # five standard errors of the mean of 10**7
 
 
@@ -24,6 +25,24 @@ def test_a_mean_of_ten_million_samples_is_within_sampling_error(agent):
     assert assert_compiles_alike(COIN, agent, steps=40).resume(episodes=10**7).q[0, 0, 0] == MEAN
 
 
+@gridrl.rule
+def ByVisits(q, step, settings, memory):
+    q[0, 0] += (step.reward - q[0, 0]) / (10**6 + q.visits(0, 0))
+
+
+@gridrl.rule(memory={"count": gridrl.Memory()})
+def ByOwnCount(q, step, settings, memory):
+    memory.count[0] += 1
+    q[0, 0] += (step.reward - q[0, 0]) / (10**6 + memory.count[0])
+
+
+@pytest.mark.parametrize("rule", [ByVisits, ByOwnCount])
+def test_so_is_one_that_a_rule_paces_itself(rule):
+    """As if after a million samples of 100, when each new one counts for less than float32 resolves."""
+    q = gridrl.train(SURE, rule(initial=100), steps=300, debug=True).q
+    assert q == pytest.approx(100.0003, abs=1e-5)
+
+
 def test_so_is_one_in_tiles():
     def step(state, action, random):
         return state, 100.0 if random.uniform() < 0.9 else 110.0, True
@@ -35,8 +54,7 @@ def test_so_is_one_in_tiles():
 
 def test_a_tiny_step_size_still_moves_a_large_value():
     """A step of 1e-6 is an eighth of the gap between 100 and the next float32."""
-    sure = gridrl.FiniteWorld.from_function(1, 1, lambda *_: (0, 101, True), 0)
-    assert gridrl.train(sure, QLearning(1e-6, initial=100), steps=300, debug=True).q == pytest.approx(
+    assert gridrl.train(SURE, QLearning(1e-6, initial=100), steps=300, debug=True).q == pytest.approx(
         100.0003, abs=1e-5
     )
     constant = QLearning(VisitCount(power=0, start=1e-6), initial=100)  # its values have a deviation of 0.002
