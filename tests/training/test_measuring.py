@@ -162,6 +162,18 @@ def test_a_sweeps_winner_is_the_best_policy_that_is_stood_for():
     assert "Best policy's return: 0.6" in result.summary()
 
 
+def test_an_off_policy_prediction_is_measured_against_its_target():
+    target = [[0.2, 0.8], [0.9, 0.1], [0.3, 0.7]]
+    agent = gridrl.Retrace(gridrl.VisitCount(0.7), 0.9, gridrl.Follow([[0.5, 0.5]] * 3), target=target)
+    result = gridrl.train(CORRIDOR, agent, steps=200_000, seed=0)
+    exact = gridrl.evaluate(CORRIDOR, target, 0.9)
+    error = np.sqrt(np.mean(((result.q[0] * target).sum(axis=1) - exact.values) ** 2))
+    assert result.curve("error").mean[-1] == pytest.approx(error)
+    assert error < 0.05
+    assert result.expected_return() == pytest.approx([exact.expected_return])
+    np.testing.assert_allclose(result.policy().probabilities, target)
+
+
 def test_the_winner_of_predictions_has_the_smallest_error():
     at_random = gridrl.Sarsa(gamma=1, explore=gridrl.Follow([[0.5, 0.5]] * 3))
     result = gridrl.sweep(CORRIDOR, at_random, {"alpha": [1e-4, 0.02, 1]}, runs=4, steps=10_000, seed=0)
@@ -169,7 +181,9 @@ def test_the_winner_of_predictions_has_the_smallest_error():
     np.testing.assert_array_equal(result.best.by_run("error"), result.best.curve("error").values[:, -1])
 
 
-def test_preferences_are_not_drawn_as_values():
+def test_preferences_are_not_drawn_or_measured_as_values():
+    with pytest.raises(gridrl.GridrlError, match="holds preferences"):
+        gridrl.train(CORRIDOR, gridrl.ActorCritic(), steps=10).curve("error")
     cliff, agent = gridrl.CliffWalking(max_episode_steps=50), Unchanging(explore=gridrl.Softmax(1), initial=-50)
     figures = gridrl.train(cliff, agent, steps=10).plot(), gridrl.sweep(cliff, agent, runs=1, steps=10).plot_values()
     for figure in figures:
