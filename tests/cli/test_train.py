@@ -179,6 +179,15 @@ def test_a_world_that_never_ends_is_reported_by_its_gain_and_regret():
     assert "greedy gain" in train(command).stdout
 
 
+def test_a_sweep_whose_checkpoint_fails_still_writes_the_finished_runs(monkeypatch):
+    def full(checkpoint, block):
+        raise OSError(errno.ENOSPC, "No space left on device", "blocks")
+
+    monkeypatch.setattr("gridrl.sweeps.checkpoint.Checkpoint.add", full)
+    assert "blocks: No space left" in train(f"{SWEEP} --checkpoint blocks -o runs.csv", code=2).stderr
+    assert len(rows("runs.csv")) == 6  # the first block, which has one rule's
+
+
 def test_a_result_that_cannot_be_rerun_is_still_plotted():
     old = Path(__file__).parents[1] / "saved/format-1-result.npz"
     assert "wrote old.png" in train(f"--resume {old} --plot old.png").stdout
@@ -234,7 +243,7 @@ def test_an_interrupted_sweep_keeps_its_runs_and_carries_on_from_its_checkpoint(
     [
         ("", "name a world"),
         ("clif", "did you mean 'cliff'"),
-        ("cliff --rule reinforce", "the rule must be one of"),
+        ("cliff --rule dqn", "the rule must be one of"),
         ("cliff --alpha fast", "alpha must be a number or START:END"),
         ("cliff --alpha nan", "alpha must be a number from 0 to 1"),
         ("cliff --alpha 1:0.1", "give --steps or --episodes"),
@@ -271,7 +280,7 @@ def test_an_interrupted_sweep_keeps_its_runs_and_carries_on_from_its_checkpoint(
         ("cliff --sweep alpha=0.1 -o mine.csv --curves mine.csv", "would be overwritten"),
         ("cliff --sweep alpha=0.1 -o out.npz", "must end in .csv"),
         ("cliff --sweep alpha", "NAME=VALUE"),
-        ("cliff --sweep beta=1", "name must be one of"),
+        ("cliff --sweep slipery=1", "is-slippery"),
         ("cliff --sweep alpha=0.1 --alpha 0.2", "not both"),
         ("cliff --sweep alpha=0.1 --sweep alpha=0.2", "twice"),
         ("cliff --checkpoint kept", "there is no --sweep"),

@@ -203,11 +203,14 @@ def _name_in(text: str) -> str:
 
 def _worlds_axes(world: Any, sweeps: list[str], settings: list[str]) -> dict[str, list[Any]]:
     """The values of each --sweep that names an argument of the world, and no option of the agent."""
+    from gridrl.checks import one_of
     from gridrl.cli.train.agent import SETTINGS
 
     axes: dict[str, list[Any]] = {}
+    known = dict.fromkeys(name.replace("_", "-") for name in (*SETTINGS, *inspect.signature(type(world)).parameters))
     for text in sweeps:
-        if (name := _name_in(text)) in inspect.signature(type(world)).parameters and name not in SETTINGS:
+        if "=" in text and (name := _name_in(text)) not in SETTINGS:
+            one_of("--sweep's name", name.replace("_", "-"), known)
             if name in (*axes, *map(_name_in, settings)):
                 raise GridrlError(f"{name} is given twice; list all of its values in one --sweep")
             listed = text.partition("=")[2].split(",")
