@@ -61,7 +61,7 @@ def check_device(setup: Setup, device: str) -> None:
         (agents.rule.checked, agents.rule.name, own),
         (agents.explorer.checked, agents.explorer.name, own),
         (setup.task.source.users_code, setup.worlds[0].name, own),
-        (agents.memory_keys["rule"], repr(agent), "only one-step rules do"),
+        (agents.memory_keys["rule"], repr(agent), "only rules that keep nothing but their table do"),
     ):
         if refused:
             raise GridrlError(f'{name} does not run on CUDA ({why}); use device="cpu"')

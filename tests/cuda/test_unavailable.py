@@ -65,10 +65,12 @@ def test_a_gpu_that_runs_no_kernel(numba_cuda, monkeypatch, reported, cause):
         gridrl.train(gridrl.Warehouse(), device="cuda")
 
 
-@pytest.mark.parametrize("agent", [gridrl.Sarsa(n=2), gridrl.QLearning(lam=0.5), gridrl.MonteCarlo(), gridrl.DynaQ()])
+@pytest.mark.parametrize(
+    "agent", [gridrl.Sarsa(n=2), gridrl.QLearning(lam=0.5), gridrl.MonteCarlo(), gridrl.DifferentialQLearning()]
+)
 def test_rules_with_memory_are_refused_before_any_work(monkeypatch, agent):
     monkeypatch.setattr("gridrl.engine.learners.Learners.__init__", None)
-    with pytest.raises(gridrl.GridrlError, match=r"does not run on CUDA \(only one-step rules"):
+    with pytest.raises(gridrl.GridrlError, match=r"does not run on CUDA \(only rules that keep nothing"):
         gridrl.train(gridrl.Warehouse(), agent, device="cuda")
     with pytest.raises(gridrl.GridrlError, match="does not run on CUDA"):
         gridrl.sweep(gridrl.Warehouse(), [gridrl.QLearning(), agent], device="cuda")

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from numba.cuda import libdevice, types
 from numba.cuda.extending import overload, overload_method
 from numba.cuda.typing.collections import NamedTupleAttribute
@@ -32,3 +33,9 @@ def _unfused_product(left: Any, right: Any) -> Any:
     if left == right == types.float32:
         return lambda left, right: libdevice.fmul_rn(left, right)
     return lambda left, right: libdevice.dmul_rn(left, right)
+
+
+@overload(np.floor, target="cuda", strict=False)
+def _floor(number: Any) -> Any:
+    """numba-cuda has only `math.floor`, which on a CPU gives an integer, and so can't take an infinity."""
+    return (lambda number: libdevice.floor(number)) if number == types.float64 else None
