@@ -231,6 +231,7 @@ def main(path):
         "large fleet": with_figures(groups["large fleet"]),
         "fleet environment": by_case(groups["fleet environment"], "Million robot steps a second", millions),
         "growth": by_case(groups["growth"], "", duration, compare=False),
+        "answers": by_case(groups["answers"], "", duration),
         "start": listed(groups, ["set-up", "start"]),
         "cluster": by_case(groups["cluster"], "", duration, compare=False),
     }
