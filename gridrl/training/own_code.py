@@ -11,8 +11,9 @@ import numpy as np
 from gridrl.compile import jit
 from gridrl.compile.stages import linker, store
 from gridrl.compile.users.blame import DEBUGGING, differing, explained, not_compiled, quietly
-from gridrl.engine.cpu.training import Cpu
+from gridrl.engine.cpu.training import kernel_for
 from gridrl.engine.learners import Learners
+from gridrl.engine.learning import programs
 from gridrl.engine.records import NEVER
 from gridrl.errors import CodeError, GridrlError
 from gridrl.training.setup.setup import Setup
@@ -21,6 +22,7 @@ _STEPS_COMPARED = 100
 _MOST_BYTES_COMPARED, _MOST_SECONDS_COMPARING = 2**28, 1.0
 _SLOW_STEP = 2e-3  # seconds, compiled. Python might take a thousand times as long
 _STEPS_BEFORE_FAILURE = 130  # a kernel knows where it failed to within a block of lanes
+_STRIDE = 2**18  # steps between chances to hear Ctrl-C
 _ENDLESS = np.array([NEVER])
 
 
@@ -32,12 +34,18 @@ class _Alone:
         self.learners = Learners(
             setup.task, setup.batch, **own, seed=setup.seed, num_envs=num_envs, curve_points=2, by_episode=False
         )
-        self._backend = Cpu(self.learners, 1, width is None, width)
+        self._width = width
+        self._arrays: list[Any] | None = None
 
     def advance(self, steps: int) -> float:
         """Returns the seconds that it took. Each clock overstates them: one on a busy machine, and one by its ticks."""
-        began = time.perf_counter(), time.process_time()
-        self._backend.advance(np.array([steps]), _ENDLESS, lambda: None)
+        learners, began = self.learners, (time.perf_counter(), time.process_time())
+        while len(numbers := learners.aim(np.array([steps]), _ENDLESS, _STRIDE)):
+            if self._arrays != (arrays := [each.shape for each in learners.memory.arrays.values()]):  # they can grow
+                shape, halt = (self._width or 1, learners.num_envs > 1), np.zeros(1, np.int64)
+                program = programs.program_for(programs.training, learners, *shape, numbers=numbers, halt=halt)
+                self._kernel, self._arrays = kernel_for(program, in_python=self._width is None), arrays
+            self._kernel(0, 1, NEVER)
         return min(time.perf_counter() - began[0], time.process_time() - began[1])
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -58,8 +66,7 @@ def watching(setup: Setup, learners: Learners, backend: Any, steps: int = 0) -> 
         compiled, plain = (_Alone(setup, run, setup.num_envs, each) for each in (width, None))
         if begun is not None:
             compiled.restore({name: np.split(each, len(learners))[run] for name, each in begun.items()})
-        with compiled._backend:
-            compiled.advance(failed - _STEPS_BEFORE_FAILURE if setup.num_envs > 1 else failed - 1)
+        compiled.advance(failed - _STEPS_BEFORE_FAILURE if setup.num_envs > 1 else failed - 1)
         plain.restore(compiled.learners.state())
         plain.advance(failed + _STEPS_BEFORE_FAILURE if setup.num_envs > 1 else failed + 1)
 

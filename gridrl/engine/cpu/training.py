@@ -33,11 +33,11 @@ def kernel_for(program: Program, in_python: bool) -> Callable[..., None]:
 class Cpu:
     """A back end: inside a `with` block, `advance` trains the learners in place. With `debug` it compiles nothing."""
 
-    def __init__(self, learners: Learners, threads: int, debug: bool = False, width: int | None = None) -> None:
+    def __init__(self, learners: Learners, threads: int, debug: bool = False) -> None:
         self._in_python, shared = debug or not jit.ENABLED, learners.num_envs > 1
         self._learners, self._pool = learners, ThreadPool(threads)
         enough = -(-len(learners) // threads) >= _FEWEST_TO_FILL_LANES and not self._in_python
-        self.width = width or (WIDTH if shared else learners.agents.rule.lanes if enough else 1)
+        self.width = WIDTH if shared else learners.agents.rule.lanes if enough else 1
 
     def __enter__(self) -> Self:
         return self
