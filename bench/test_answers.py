@@ -19,8 +19,8 @@ CAREFUL = Path(__file__).with_name("careful.py")
 BY_HAND = f"""
 import runpy, numba, numpy as np
 loop = numba.njit(runpy.run_path({str(CAREFUL)!r})["q_learning"].py_func, parallel=True)
-floor = np.load("floor.npz")
-loop(np.zeros({(RUNS, *SUCCESSOR.shape)}, np.float32), {STEPS}, *(floor[name] for name in ("successor", "reward", "starts")), {DOCK})
+floor = [np.load("floor.npz")[name] for name in ("successor", "reward", "starts")]
+loop(np.zeros({(RUNS, *SUCCESSOR.shape)}, np.float32), {STEPS}, *floor, {DOCK})
 """
 TRAIN = f"gridrl.train(gridrl.Warehouse(), agent({ALPHA}, {GAMMA}), runs={RUNS}, steps={STEPS}, seed=0)"
 BUILT_IN = f"import gridrl\nagent = gridrl.QLearning\n{TRAIN}"

@@ -10,12 +10,12 @@ import numpy as np
 
 from gridrl.compile import jit
 from gridrl.compile.stages import linker, store
-from gridrl.compile.users.blame import DEBUGGING, differing, explained, not_compiled, quietly
+from gridrl.compile.users.blame import DEBUGGING, comparing, explained, not_compiled, quietly
 from gridrl.engine.cpu.training import kernel_for
 from gridrl.engine.learners import Learners
 from gridrl.engine.learning import programs
 from gridrl.engine.records import NEVER
-from gridrl.errors import CodeError, GridrlError
+from gridrl.errors import GridrlError
 from gridrl.training.setup.setup import Setup
 
 _STEPS_COMPARED = 100
@@ -105,13 +105,10 @@ def _compare(setup: Setup, suspects: str, width: int, steps: int) -> None:
             if seconds is None:  # training itself will raise it
                 return
             if seconds < _SLOW_STEP:
-                when = f", at step {step}"
-                try:
+                with comparing(suspects, step) as check:
                     plain.advance(step)
-                except Exception as error:
-                    raise explained(error, suspects, None, f"{when} in plain Python, though not compiled") from error
-                if difference := _difference(compiled.learners, plain.learners):
-                    raise CodeError(f"{suspects} doesn't do compiled what it does in plain Python{when}: {difference}")
+                    for name, pair in _results(compiled.learners, plain.learners).items():
+                        check(name, *pair)
             plain.restore(compiled.learners.state())
             if time.process_time() > deadline:
                 break
@@ -128,20 +125,20 @@ def _step(alone: _Alone, step: int) -> float | None:
         return None
 
 
-def _difference(compiled: Learners, plain: Learners) -> str:
-    """The first, in the order of cause and effect."""
+def _results(compiled: Learners, plain: Learners) -> dict[str, tuple[Any, Any]]:
+    """Those of both sides, in the order of cause and effect."""
     world = [name for name in compiled.envs if name.startswith("world.")]
+    ended = compiled.runs["episodes"] - plain.runs["episodes"]
     named = {"the action": (compiled.envs["action"], plain.envs["action"])}
-    named |= {f"state[{name[6:]}]": (compiled.envs[name], plain.envs[name]) for name in world}
-    named["the reward so far"] = compiled.runs["reward"], plain.runs["reward"]
-    named["terminated"] = (
-        compiled.runs["episodes"] > plain.runs["episodes"],
-        compiled.runs["episodes"] < plain.runs["episodes"],
-    )
+    named |= {f"state[{name.partition('.')[2]}]": (compiled.envs[name], plain.envs[name]) for name in world}
+    named |= {
+        "the reward so far": (compiled.runs["reward"], plain.runs["reward"]),
+        "terminated": (ended > 0, ended < 0),
+    }
     # A last digit can put a state in another bin, and all that follows then differs with no fault of the user's.
     if all(np.array_equal(compiled.envs[name], plain.envs[name]) for name in world):
         named["the observation's bin"] = compiled.envs["state"], plain.envs["state"]
         arrays = compiled.memory.public(), plain.memory.public()
         named |= {f"memory.{name}": (arrays[0][name], arrays[1][name]) for name in arrays[0]}
         named["q"] = compiled.q(), plain.q()
-    return next(filter(None, (differing(name, *pair) for name, pair in named.items())), "")
+    return named

@@ -3,14 +3,13 @@
 import math
 import random as python_random
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gridrl
 from gridrl import Memory, QLearning
-
-pytestmark = pytest.mark.slow
 
 FLOOR = gridrl.Warehouse()
 SETTINGS = types.SimpleNamespace(scale=1.0)
@@ -275,6 +274,24 @@ def test_a_rule_and_its_explorer_share_an_array_of_one_name():
     clashing = gridrl.explorer(Cycling.definition.function, memory={"seen": Memory(3)})
     with pytest.raises(gridrl.GridrlError, match=r"share memory\.seen"):
         train(Mine(explore=clashing()))
+
+
+def test_an_older_file_keeps_two_arrays_of_one_name_apart():
+    @gridrl.rule(memory={"count": Memory("states", dtype=int)})
+    def Counting(q, step, settings, memory):
+        memory.count[step.state] += 1
+
+    def turning(q, state, settings, memory, random):
+        memory.explorer_count[1] += 0.5
+        return 0
+
+    loaded = gridrl.load(Path(__file__).parents[1] / "saved/format-2-one-name.npz")
+    with pytest.raises(gridrl.GridrlError, match=r"must declare memory\.explorer_count"):
+        loaded.resume(steps=10, rule=Counting, explore=gridrl.explorer(turning, memory={"count": Memory(2)}))
+    renamed = gridrl.explorer(turning, memory={"explorer_count": Memory(2)})
+    for result, steps in ((loaded, 100), (loaded.resume(steps=10, rule=Counting, explore=renamed, debug=True), 110)):
+        assert result.memory["count"].sum(axis=1).tolist() == [steps] * 2
+        assert result.memory["explorer_count"].tolist() == [[0, steps / 2]] * 2
 
 
 def test_a_rule_that_predicts_does_not_stop_at_an_optimal_table():

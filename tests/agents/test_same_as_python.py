@@ -35,7 +35,8 @@ def Cases(q, step, settings, memory):
     memory.steps[0] += 1
     case, n, out = settings.case if memory.steps[0] > settings.after else 0, settings.n, memory.out
     if n > 1:
-        sometimes = 1.0
+        sometimes = 1.0 + sum([each * 0 for each in A])
+    n += sum([each * 0 for each in B])  # from Python 3.12, this first reads `each`, which may be unset
     if case == 1:
         out[0], out[1], out[2], out[3] = (A + B)[n], (A * 2)[n + 1], len(ROWS[0] + B[:1]), (A * out[:2])[0] * 0 + 7
     elif case == 2:
@@ -64,6 +65,9 @@ def Cases(q, step, settings, memory):
     elif case == 13:
         while n > 0:
             out[0] += 1
+    elif case == 14:
+        for _ in range(2**62, 0, -1):
+            out[0] = math.cos(out[0])
 
 
 def run(runs=1, steps=200, num_envs=1, debug=False, **settings):
@@ -142,13 +146,13 @@ def test_debugging_lets_the_real_traceback_through():
 
 
 @compiled
-@pytest.mark.parametrize("steps", [200, 10**6], ids=["on this thread", "on another"])
-def test_ctrl_c_leaves_a_loop_that_never_ends(steps):
+@pytest.mark.parametrize(("case", "steps"), [(13, 10**6), (14, 200)], ids=["on another thread", "on this one"])
+def test_ctrl_c_leaves_a_loop_that_never_ends(case, steps):
     run()
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(gridrl.Interrupted):
-        run(case=13, after=150, steps=steps)
+        run(case=case, after=150, steps=steps)
 
 
 def test_runaway_recursion_is_an_error():

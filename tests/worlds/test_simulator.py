@@ -67,7 +67,6 @@ def test_a_file_holds_no_code_and_resuming_asks_for_it(tmp_path):
     np.testing.assert_array_equal(loaded.resume(steps=223, world=square()).q, train(square(), steps=1000).q)
 
 
-@pytest.mark.slow
 def test_whole_numbers_hidden_state_and_closures():
     length = 4
 

@@ -91,17 +91,30 @@ def explained(error: Exception, suspects: str, again: Callable[[], object] | Non
     return explanation
 
 
-def differing(name: str, compiled: NDArray[Any], plain: NDArray[Any]) -> str:
-    """Where two arrays, by run or environment, differ by more than rounding can explain; or ""."""
-    unequal = compiled != plain
-    if unequal.any() and compiled.dtype.kind == "f":
-        share = np.finfo(compiled.dtype).eps ** 0.5
-        floor = share * np.abs(compiled).max(initial=1, where=np.isfinite(compiled))  # for a sum that nearly cancels
-        unequal = ~np.isclose(compiled, plain, share, floor, equal_nan=True)
-    if not unequal.any():
-        return ""
-    where = tuple(np.argwhere(unequal)[0].tolist())
-    return f"{name}{list(where[1:]) or ''} is {compiled[where]!s} compiled, and {plain[where]!s} in Python"
+@contextmanager
+def comparing(suspects: str, step: int) -> Iterator[Callable[[str, NDArray[Any], NDArray[Any]], None]]:
+    """Around plain Python's turn at a step that compiled code has made. It gives a check of their results."""
+
+    def check(name: str, compiled: NDArray[Any], plain: NDArray[Any]) -> None:
+        """The first axis is for runs or environments. A difference that rounding can explain is none."""
+        unequal = compiled != plain
+        if unequal.any() and compiled.dtype.kind == "f":
+            share = np.finfo(compiled.dtype).eps ** 0.5
+            floor = share * np.abs(compiled).max(initial=1, where=np.isfinite(compiled))  # for a sum that cancels
+            unequal = ~np.isclose(compiled, plain, share, floor, equal_nan=True)
+        if unequal.any():
+            where = tuple(np.argwhere(unequal)[0].tolist())
+            raise CodeError(
+                f"{suspects} doesn't do compiled what it does in plain Python, at step {step}: "
+                f"{name}{list(where[1:]) or ''} is {compiled[where]!s} compiled, and {plain[where]!s} in Python"
+            )
+
+    try:
+        yield check
+    except CodeError:
+        raise
+    except Exception as error:
+        raise explained(error, suspects, None, f", at step {step} in plain Python, though not compiled") from error
 
 
 def _line_of(error: BaseException) -> tuple[str, str] | None:

@@ -5,10 +5,8 @@ import math
 import operator
 import sys
 import threading
-from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
 from llvmlite import ir as code
 from numba import extending, types
 from numba.core import analysis, cgutils, compiler, ir, ir_utils, lowering, typed_passes, untyped_passes
@@ -17,6 +15,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from gridrl.compile.columns import in_place
 from gridrl.compile.jit import CALLEE_OPTIONS
 from gridrl.compile.pipeline import CalleeCompiler
+from gridrl.compile.users.reading import Listed, is_size, outside_value, read_unset, source_of
 
 _TURNS_BETWEEN_LOOKS = 256  # of a function's loops, between looks at the clock
 _CLOCK = "_time64" if sys.platform == "win32" else "time"
@@ -27,10 +26,6 @@ _NUMBER, _ADDRESS = cgutils.intp_t, cgutils.voidptr_t
 # For each thread, the highest address on its stack at which a function has called itself.
 _stack_top = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_tss_alloc", ctypes.pythonapi))()
 ctypes.pythonapi.PyThread_tss_create(ctypes.c_void_p(_stack_top))
-
-
-class Listed(np.ndarray):
-    """An outside list of numbers. Numba freezes only arrays, whose `+`, `*` and `==` mean other things."""
 
 
 def _operand(listed: Any, other: Any) -> Any:
@@ -75,7 +70,7 @@ class _ListsAndVariables(FunctionPass):
     def run_pass(self, state: Any) -> bool:
         function, blocks = state.func_ir, state.func_ir.blocks
         first = blocks[min(blocks)]
-        flags = {name: first.scope.define(f"{name}_is_set", first.loc) for name in sorted(_read_unset(blocks))}
+        flags = {name: first.scope.define(f"{name}_is_set", first.loc) for name in read_unset(function)}
         function._definitions = ir_utils.build_definitions(blocks)
         for block in blocks.values():
             body = [ir.Assign(ir.Const(False, block.loc), flag, block.loc) for flag in flags.values() if block is first]
@@ -108,40 +103,8 @@ class _ListsAndVariables(FunctionPass):
         return True
 
 
-def _read_unset(blocks: dict[int, Any]) -> set[str]:
-    """The variables that some path reads before it sets them."""
-    reads, sets = analysis.compute_use_defs(blocks)
-    before = None
-    while reads != before:
-        before = {label: set(names) for label, names in reads.items()}
-        for label, block in blocks.items():
-            reads[label].update(*(reads[each] - sets[label] for each in block.terminator.get_targets()))
-    return reads[min(blocks)]
-
-
 def _seeks(operation: Any) -> bool:
     return operation.fn in (operator.contains, operator.is_, operator.is_not)
-
-
-def outside_value(function: Any, variable: Any) -> Any:
-    """What a variable of Numba's intermediate code holds, if that comes from outside the function, or else None.
-
-    A slice of a list, and a row of a list of lists, give some such list.
-    """
-    made = ir_utils.guard(ir_utils.get_definition, function, variable)
-    if isinstance(made, ir.Global | ir.FreeVar | ir.Const):
-        return made.value
-    if getattr(made, "op", None) == "getattr":
-        owner = outside_value(function, made.value)
-        return getattr(owner, made.attr, None) if isinstance(owner, ModuleType | SimpleNamespace) else None
-    if getattr(made, "op", None) in ("getitem", "static_getitem"):
-        whole, index = (
-            outside_value(function, made.value),
-            ir_utils.guard(ir_utils.get_definition, function, made.index),
-        )
-        sliced = getattr(index, "op", None) == "call" and outside_value(function, index.func) is slice
-        return (whole if sliced else whole[0]) if isinstance(whole, Listed) else None
-    return None
 
 
 def _hear_ctrl_c() -> None:
@@ -155,20 +118,26 @@ def _hear_ctrl_c() -> None:
 class _Lower(lowering.Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
-        loops = analysis.compute_cfg_from_blocks(self.func_ir.blocks).loops()
-        self._loop_tops = [self.blocks[label] for label in loops]
+        tops = [self.blocks[label] for label in analysis.compute_cfg_from_blocks(self.blocks).loops()]
+        self._listening = [top.terminator for top in tops if not self._soon_ends(top)]
         self._turns, self._began = (cgutils.alloca_once_value(self.builder, _NUMBER(0)) for _ in range(2))
 
     def lower_inst(self, statement: Any) -> None:
-        if statement is self._cur_ir_block.terminator and any(self._cur_ir_block is each for each in self._loop_tops):
+        if any(statement is each for each in self._listening):
             self._listen()
         super().lower_inst(statement)
 
-    def _listen(self) -> None:
-        """Only a call that has lasted over a second can be interrupted, so others finish their step, and can resume.
+    def _soon_ends(self, top: Any) -> bool:
+        """Whether it loops over items, or a range that is plainly short. Listening would slow it by a third."""
+        for advance in top.find_exprs("iternext"):
+            if not isinstance(self.typeof(advance.value.name), types.RangeIteratorType):
+                return True
+            made = source_of(self.func_ir, getattr(source_of(self.func_ir, advance.value), "value", None))
+            return getattr(made, "op", None) == "call" and all(is_size(self.func_ir, each) for each in made.args)
+        return False
 
-        Nothing is left of this in a loop that is known to be short.
-        """
+    def _listen(self) -> None:
+        """Only a call that has lasted over a second can be interrupted, so others finish their step, and resume."""
         builder = self.builder
         builder.store(turns := builder.add(builder.load(self._turns), _NUMBER(1)), self._turns)
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.urem(turns, _NUMBER(_TURNS_BETWEEN_LOOKS)))):
@@ -185,7 +154,7 @@ class _Lower(lowering.Lower):
 
     def _lower_call_RecursiveCall(self, *call: Any) -> Any:
         builder, key = self.builder, _NUMBER(_stack_top)  # code that recurses is never saved
-        here = builder.ptrtoint(self._turns, _NUMBER)
+        here = builder.ptrtoint(self._began, _NUMBER)
         top = self._call_c("PyThread_tss_get", _NUMBER, key)
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">", here, top)):
             self._call_c("PyThread_tss_set", cgutils.int32_t, key, here)

@@ -15,7 +15,8 @@ from gridrl.compile.columns import read_only, rebuilt
 from gridrl.compile.draws import Random
 from gridrl.compile.stages.program import View
 from gridrl.compile.users.blame import DEBUGGING, located, not_compiled
-from gridrl.compile.users.checks import Listed, QuickCompiler, WholeCompiler
+from gridrl.compile.users.checks import QuickCompiler, WholeCompiler
+from gridrl.compile.users.reading import Listed
 from gridrl.compile.users.snapshot import Snapshot, as_array
 from gridrl.errors import GridrlError
 

@@ -95,6 +95,8 @@ def _as(given: Any, saved: Any, base: Any, keyword: str) -> Any:
         raise GridrlError(
             f"{keyword} must be {type(saved).__name__}, with the settings {list(saved.settings())}, not {given!r}"
         )
+    if lost := saved.definition.memory.keys() - kind.definition.memory.keys():
+        raise GridrlError(f"{keyword} must declare memory.{min(lost)}, which {type(saved).__name__} was trained with")
     return frozen(kind(**{field.name: getattr(saved, field.name) for field in dataclasses.fields(saved)}))
 
 
