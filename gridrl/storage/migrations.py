@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gridrl.agents.custom import CustomAgent, CustomExplorer, subclass
+from gridrl.agents.rules import n_step
 
 FORMAT = 3
 
@@ -59,11 +60,13 @@ def _result_from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         "envs.ended": np.zeros(len(actions), bool),
         "envs.probability": np.ones(len(actions), np.float32),
         "count_visits": bool(old["count_visits"] or len(old["visits"])),
+        "rule.first_visits": old.get("rule.pending"),
         "envs.world.turn": old.get("envs.world.2"),
     }
-    if "rule.window" in old and not isinstance(old["agents"][0], CustomAgent):  # n steps were kept in a ring
-        ring, back = old["rule.window"], np.arange(old["agents"][0].n)
-        window = np.take_along_axis(ring, (old["envs.elapsed"][:, None] - 1 - back) % ring.shape[1], axis=1)
+    if "rule.window" in old and not isinstance(old["agents"][0], CustomAgent):  # every n had a ring
+        window, back = old["rule.window"], np.arange(old["agents"][0].n)
+        if len(back) <= n_step.MOST_SHIFTED:
+            window = np.take_along_axis(window, (old["envs.elapsed"][:, None] - 1 - back) % window.shape[1], axis=1)
         new |= {f"rule.{name}s": window[name] for name in ("state", "action", "reward")}
     new = old | new | _with_one_memory(old)
     return new | {"earlier": [(*stage, new["agents"], new["agent_of"]) for stage in old["earlier"]]}

@@ -32,6 +32,6 @@ def keep(kept: Any, step: Step) -> None:
 @inlined
 def keep_in_episode(memory: View, step: Step) -> int:
     """Returns how many steps a `whole_episode` now has."""
-    length = memory.length[0] = min(memory.length[0] + 1, len(memory.episode))
+    length = memory.length[0] = min(step.time + 1, len(memory.episode))
     keep(memory.episode[index(length - 1)], step)
     return length

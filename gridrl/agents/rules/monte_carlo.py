@@ -22,7 +22,7 @@ from gridrl.compile.stages.program import View
 def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
     weights = sizes.rows * sizes.actions
     return whole_episode(sizes) | {
-        "pending": Array((weights,), np.int32),  # while an episode is learned from, each weight's visits yet to come
+        "first_visits": Array((weights,), np.int32),  # while an episode is learned from, when it met each weight
         "updates": Array((weights,), np.int64),
     }
 
@@ -36,10 +36,10 @@ def remember(q: Table, step: Step, settings: View, memory: View) -> None:
 def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
     """When an episode ends, move each entry towards the return that followed it."""
     tilings, length = q.tilings, memory.length[0]
-    for time in range(length):
+    for time in range(length - 1, -1, -1):
         kept = memory.episode[index(time)]
         for tiling in range(tilings):
-            memory.pending[index(q.slot(kept["state"], kept["action"], tiling))] += 1
+            memory.first_visits[index(q.slot(kept["state"], kept["action"], tiling))] = time
     target = 0.0 if step.terminated else np.float64(q[step.next_state, step.next_action])
     for time in range(length - 1, -1, -1):
         kept = memory.episode[index(time)]
@@ -47,8 +47,7 @@ def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
         error = (F(target) - q[kept["state"], kept["action"]]) / F(tilings)
         for tiling in range(tilings):
             slot = q.slot(kept["state"], kept["action"], tiling)
-            memory.pending[index(slot)] = pending = memory.pending[index(slot)] - 1
-            if (pending == 0) >= settings.first_visit:
+            if (memory.first_visits[index(slot)] == time) >= settings.first_visit:
                 q.add(slot, product(q.step_size(memory.updates[index(slot)]), error))
                 memory.updates[index(slot)] += 1
 

@@ -26,7 +26,10 @@ class StagedRow(Values):
     offset: int
     position: int
     target: F
-    wanted: bool
+    share: F  # of the way, where the rule may skip an update
+    alpha: F
+    state: int
+    action: int
 
     def __getitem__(self, entry: Entry) -> F:
         value = self.values[self.first]
@@ -42,8 +45,9 @@ class StagedRow(Values):
         self.position, self.target = self.table + state * self.stride + self.offset + action, target
 
     def learn_if(self, wanted: bool, state: int, action: int, target: Any) -> None:
-        self.wanted = wanted
-        self.learn(state, action, target)
+        """If it is not wanted, the step's own entry moves by nothing, which spares a branch that is hard to predict."""
+        self.share = self.alpha if wanted else F(0)
+        self.learn(state if wanted else self.state, action if wanted else self.action, target if wanted else F(0))
 
 
 @compiled
@@ -51,6 +55,7 @@ class StagedArray(View):
     """One lane's copy of a short array of a rule's memory, laid out in the same way."""
 
     items: NDArray[Any]
+    size: int
     lanes: int
     first: int
 

@@ -83,7 +83,7 @@ class CountedTable(Table):
         return self.alpha * (share if self.power == 1 else exp_32(self.power * log_32(share)))
 
     def add(self, slot: int, change: F) -> None:
-        if self.precise:
+        if self.precise and change != 0:
             old, owed = self.values[slot], change + self.remainders[slot]
             self.values[slot] = new = old + owed
             self.remainders[slot] = owed - (new - old)

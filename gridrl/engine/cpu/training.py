@@ -19,6 +19,7 @@ from gridrl.engine.records import NEVER
 from gridrl.engine.task import Counts
 
 WIDTH = 64  # the most lanes in a block
+_WIDTH_WITH_TILES = 16  # each lane uses many rows, and more lanes' would not stay in the cache
 _FEWEST_TO_FILL_LANES = 5
 # Runs advance in strides, so that an interrupted batch is about evenly trained.
 _STEPS_PER_STRIDE, _SHORTEST_STRIDE, _STRIDE_IN_PYTHON = 2**26, 2**12, 2**8
@@ -37,7 +38,8 @@ class Cpu:
         self._in_python, shared = debug or not jit.ENABLED, learners.num_envs > 1
         self._learners, self._pool = learners, ThreadPool(threads)
         enough = -(-len(learners) // threads) >= _FEWEST_TO_FILL_LANES and not self._in_python
-        self.width = WIDTH if shared else learners.agents.rule.lanes if enough else 1
+        lanes = min(learners.agents.rule.lanes, WIDTH if learners.task.tiles is None else _WIDTH_WITH_TILES)
+        self.width = WIDTH if shared else lanes if enough else 1
 
     def __enter__(self) -> Self:
         return self

@@ -77,7 +77,7 @@ class Block:
                 pair = At(items, Sum(LANE, Constant(item * self.width))), At(Given(key), self.env_number, item)
                 self.loads.append(Copy(*pair))
                 self.stores.append(Copy(*pair[::-1]))
-            self._fields[key] = StagedArray(items=items, lanes=Constant(self.width), first=LANE)
+            self._fields[key] = StagedArray(items=items, size=Constant(size), lanes=Constant(self.width), first=LANE)
         return self._fields[key]
 
     def _copy_of(self, name: str, kept: At, dtype: DTypeLike, lane: Field, changes: bool) -> At:

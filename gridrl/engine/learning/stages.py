@@ -28,8 +28,12 @@ def fetch(rows: View) -> None:
 @stage
 def add_up_row(row: View) -> None:
     """Fetch the row of a state whose values are sums of tiles."""
-    for action in range(row.table.actions):
-        row.copies[row.lane + action * row.lanes] = row.table[i64(row.state), action]
+    table, copies = row.table, row.copies
+    for tiling in range(table.tilings):
+        first = table.slot(i64(row.state), 0, tiling)
+        for action in range(table.actions):
+            place = row.lane + action * row.lanes
+            copies[place] = table.weights.values[first + action] + (copies[place] if tiling else F(-0.0))
 
 
 @stage

@@ -139,11 +139,10 @@ class LearningStep:
         counting += [stages.find_step_size(views.entry)] * (plan.paced_by_visits and plan.rule.checked)
         if not views.stages_rule:
             return [Each(*counting, stages.update(views.rule()))]
-        settle = stages.settle(views.asked)
         return [
             Each(stages.update(views.rule()), vectorised=True),
             *(Each(each) for each in counting),
-            Where(views.asked.wanted, settle) if plan.rule.skips else Each(settle, unrolled=True),
+            Each(stages.settle(views.asked), unrolled=True),
         ]
 
     def _following(self, unit: str) -> list[Node]:

@@ -97,8 +97,9 @@ class Views:
     def asked(self) -> View:
         """The update that a rule has asked of a staged row."""
         position = self._block.step("position", self._position)
-        target, wanted = self._block.step("target", np.float32), self._block.step("wanted", bool)
-        return View(table=self._table(Constant(0), first=position), position=position, target=target, wanted=wanted)
+        target, share = (self._block.step(name, np.float32) for name in ("target", "share"))
+        table = self._table(Constant(0), first=position, alpha=share if self._plan.rule.skips else None)
+        return View(table=table, position=position, target=target, share=share)
 
     @cached_property
     def estimates(self) -> View:
@@ -145,11 +146,11 @@ class Views:
     def _sizes(self, scalar: bool) -> dict[str, Field]:
         return {"actions": self._actions, "scalar": Constant(scalar)}
 
-    def _table(self, offset: Field, *other: View, first: Field = None) -> View:
+    def _table(self, offset: Field, *other: View, first: Field = None, alpha: Field = None) -> View:
         block = self._block
         arrays = {name: Pointer(At(Given(name), first or block.run("table"))) for name in self._plan.flat}
         shape = self._sizes(True) | {"stride": self._stride, "offset": offset, "tilings": Constant(1)}
-        fields: dict[str, Any] = {**arrays, **shape, "alpha": block.rounded("alpha")}
+        fields: dict[str, Any] = {**arrays, **shape, "alpha": alpha or block.rounded("alpha")}
         if counted := len(arrays) > 1:  # an array that isn't kept is never used, so any other can stand in
             fields = dict.fromkeys(("counts", "remainders"), arrays["values"]) | fields
             fields |= {name: block.run(name) for name in ("power", "patience")}
@@ -169,6 +170,9 @@ class Views:
 
     def _staged(self, copy: dict[str, Field], *other: View) -> View:
         fields = {"values": copy["values"], "counts": copy["counts"], **dict(zip(["other"], other, strict=False))}
-        fields |= {name: getattr(self.asked, name) for name in ("position", "target", "wanted")}
+        fields |= {name: getattr(self.asked, name) for name in ("position", "target", "share")}
+        fields |= {name: self._block.env(name) for name in ("state", "action")} | {
+            "alpha": self._block.rounded("alpha")
+        }
         lanes = {"lanes": Constant(self._block.width), "first": LANE}
         return StagedRow(**fields, **self._place(copy), **lanes, **self._sizes(self._block.width == 1))
