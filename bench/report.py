@@ -141,7 +141,7 @@ def headline_rows(groups):
     jobs = {
         "learning peers": "Q-learning, 1,024 runs",
         "learning": "Other rules, explorers and worlds, beside the same loop",
-        "methods": "Traces, n-step, Monte Carlo, planning, tiles",
+        "methods": "Other methods, each beside a loop of its own",
         "stepping": "Stepping 4,096 environments",
         "rware": "Stepping 4,096 multi-robot warehouses",
         "minigrid ports": "Stepping 4,096 MiniGrids",

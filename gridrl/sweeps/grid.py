@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gridrl.agents.agent import Agent
 from gridrl.agents.explorers.explorer import Explorer
+from gridrl.agents.given import Given
 from gridrl.errors import GridrlError
 from gridrl.training.setup.setup import Setup, complete
 from gridrl.worlds.world import World, as_batch
@@ -151,4 +154,6 @@ def _axes(grid: Any) -> dict[str, dict[str, Any]]:
 def _text(value: Any, digits: int) -> str:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return f"{float(value):.{digits}g}"
+    if isinstance(value, np.ndarray):  # such as a target policy, whose own text would fill the screen
+        return repr(Given(value))
     return value if isinstance(value, str) else value.__name__ if isinstance(value, type) else repr(value)

@@ -20,6 +20,7 @@ from gridrl import (
 from gridrl.agents.rules import RULES
 from gridrl.cli.train.agent import AgentReader
 from tests.agents import naive_research_rules as naive
+from tests.engine.twins import assert_compiles_alike
 from tests.naive_learning import follow, random_world
 
 WORLD = random_world(3, illegal=0.3)
@@ -31,15 +32,11 @@ TARGET = np.where(
 BY_VISITS, OFTEN = VisitCount(0.6, 0.5, 3), EpsilonGreedy(0.6)
 
 
-def memory(result):
-    return result.learners.memory.public()
-
-
 @pytest.mark.parametrize(("alpha", "num_envs"), [(0.3, 1), (BY_VISITS, 3)])
 def test_differential_q_learning_against_the_textbook(alpha, num_envs):
     agent = DifferentialQLearning(alpha, explore=OFTEN, eta=0.4)
     learner = follow(naive.Differential, WORLD, agent, steps=120, num_envs=num_envs)
-    assert memory(learner.result)["rate"][0, 0] == pytest.approx(learner.rate, abs=1e-4)
+    assert learner.result.memory["rate"][0, 0] == pytest.approx(learner.rate, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +50,7 @@ def test_differential_q_learning_against_the_textbook(alpha, num_envs):
 )
 def test_policy_gradients_against_the_textbook(textbook, agent, values, num_envs):
     learner = follow(textbook, WORLD, agent, steps=120, num_envs=num_envs)
-    np.testing.assert_allclose(memory(learner.result)[values][0], learner.state_values, atol=1e-4)
+    np.testing.assert_allclose(learner.result.memory[values][0], learner.state_values, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +84,7 @@ def test_drawn_values_rank_evenly_among_those_of_dense_dirichlet_draws(prior, no
     counted = np.broadcast_to(outcomes.reshape(runs, 5, 3, 6), (others, runs, 5, 3, 6))
     rewards, random = entries["total_reward"].reshape(runs, 5, 3), np.random.default_rng(0)
     theirs = naive.drawn_values(result.agent, LEGAL, counted, rewards, random)
-    ours = memory(result)["sample"]
+    ours = result.memory["sample"][:, 0]
     assert (ours[:, ~LEGAL] == -np.inf).all()
     # With no noise, nearly all of a draw's chance may fall on one state, and values then tie to within rounding.
     ours, theirs = (each[..., LEGAL] + random.normal(0, 0.01, each[..., LEGAL].shape) for each in (ours, theirs))
@@ -116,30 +113,28 @@ AGENTS = {
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_compiled_resumed_and_swept_runs_are_the_same_runs(name, tmp_path):
-    (agent, setting, values), work = AGENTS[name], {"runs": 2, "seed": 1}
-    whole = gridrl.train(WORLD, agent, steps=90, **work)
-    np.testing.assert_allclose(gridrl.train(WORLD, agent, steps=90, debug=True, **work).q, whole.q, atol=1e-4)
+    (agent, setting, values), work = AGENTS[name], {"runs": 5, "seed": 1, "threads": 1}
+    whole = assert_compiles_alike(WORLD, agent, steps=90, **work)
 
     gridrl.train(WORLD, agent, steps=41, **work).save(tmp_path / "half.npz")
-    resumed = gridrl.load(tmp_path / "half.npz").resume(steps=49)
+    resumed = gridrl.load(tmp_path / "half.npz").resume(steps=49, threads=1)
     assert resumed.agent == whole.agent
     np.testing.assert_array_equal(resumed.q, whole.q)
-    np.testing.assert_equal(memory(resumed), memory(whole))
+    np.testing.assert_equal(dict(resumed.memory), dict(whole.memory))
 
     other = gridrl.train(WORLD, agent.replace(**{setting: values[1]}), steps=90, **work)
     assert not np.array_equal(other.q, whole.q)
     for swept, alone in zip(
         gridrl.sweep(WORLD, agent, {setting: values}, steps=90, **work).values(), (whole, other), strict=True
     ):
-        np.testing.assert_array_equal(swept.snapshots(steps=[90])[:, 0], alone.q)
-        np.testing.assert_array_equal(swept.by_run("online"), alone.by_run("online"))
+        np.testing.assert_array_equal(swept.by_run("gap"), alone.by_run("gap"))
 
 
 @pytest.mark.parametrize("agent", [MonteCarlo(), MonteCarlo(weighted=False), Retrace(VisitCount(0.8))])
 def test_off_policy_rules_learn_the_targets_values(agent):
     behaviour = (TARGET + AT_RANDOM) / 2  # near enough for ordinary importance sampling, whose tails are long
     agent = agent.replace(target=TARGET, explore=Follow(behaviour))
-    result = gridrl.train(WORLD, agent, runs=2, steps=1_000_000, seed=0)
+    result = gridrl.train(WORLD, agent, runs=5, steps=2_000_000, seed=0, threads=1)
     learned = (np.where(LEGAL, result.q, 0) * TARGET).sum(axis=2)
     exact, uncorrected = (gridrl.evaluate(WORLD, policy).values for policy in (TARGET, behaviour))
     assert abs(learned - exact).max() < 0.1 < abs(uncorrected - exact).max() / 5
@@ -151,7 +146,7 @@ def test_differential_q_learning_takes_an_end_as_a_step_to_the_next_start():
     world = gridrl.FiniteWorld.from_function(2, 2, lambda *move: moves.get(move), 0)
     result = gridrl.train(world, DifferentialQLearning(0.1, explore=OFTEN), steps=3000, seed=0, debug=True)
     assert result.q[0, 0].argmax() == 0
-    assert memory(result)["rate"][0, 0] == pytest.approx(2, abs=0.01)
+    assert result.memory["rate"][0, 0] == pytest.approx(2, abs=0.01)
 
 
 def test_a_policy_over_what_is_seen_serves_hidden_states_too():

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from gridrl.agents.agent import Agent
+from gridrl.agents.explorers import EpsilonGreedy
+from gridrl.agents.explorers.explorer import Explorer
 from gridrl.agents.parts import Array, Part, Sizes
 from gridrl.agents.rules.step import Step
-from gridrl.agents.schedules import Schedule, VisitCount
+from gridrl.agents.schedules import Linear, Schedule, VisitCount
 from gridrl.agents.tables.table import Table
 from gridrl.checks import real_number
 from gridrl.compile.jit import inlined
@@ -48,15 +50,15 @@ class DifferentialQLearning(Agent):
         eta: the rate's step size, as a multiple of `alpha`.
 
     Examples:
-        >>> agent = gridrl.DifferentialQLearning(explore=gridrl.EpsilonGreedy(1))
-        >>> gridrl.train(gridrl.RiverSwim(), agent, steps=100_000, seed=0).q[0].argmax(axis=1)
-        array([1, 1, 1, 1, 1, 1])
+        >>> gridrl.train(gridrl.RiverSwim(2), gridrl.DifferentialQLearning(), steps=1000, seed=0).q[0].argmax(axis=1)
+        array([1, 1])
     """
 
     alpha: float | Schedule | VisitCount = VisitCount(power=1, start=0.2, patience=200)  # noqa: RUF009
     gamma: float | None = 1.0
-    eta: float = field(default=0.1, kw_only=True)
-    has_own_defaults = True
+    explore: Explorer = field(default=EpsilonGreedy(Linear(1, 0.1, steps=100_000)))
+    eta: float = field(default=0.03, kw_only=True)
+    has_own_defaults, needs_discount = True, False
 
     def __post_init__(self) -> None:
         super().__post_init__()

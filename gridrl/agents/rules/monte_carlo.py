@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridrl.agents.parts import Array, Part, Sizes
-from gridrl.agents.rules.kept_steps import keep_in_episode, whole_episode
+from gridrl.agents.rules.kept_steps import find_first_visits, remember, whole_episode
 from gridrl.agents.rules.off_policy.importance_sampling import IMPORTANCE_SAMPLING
 from gridrl.agents.rules.off_policy.target import Targeted
 from gridrl.agents.rules.step import Step
@@ -22,24 +22,16 @@ from gridrl.compile.stages.program import View
 def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
     weights = sizes.rows * sizes.actions
     return whole_episode(sizes) | {
-        "first_visits": Array((weights,), np.int32),  # while an episode is learned from, when it met each weight
+        "first_visits": Array((weights,), np.int32),
         "updates": Array((weights,), np.int64),
     }
-
-
-@inlined
-def remember(q: Table, step: Step, settings: View, memory: View) -> None:
-    keep_in_episode(memory, step)
 
 
 @inlined
 def monte_carlo(q: Table, step: Step, settings: View, memory: View) -> None:
     """When an episode ends, move each entry towards the return that followed it."""
     tilings, length = q.tilings, memory.length[0]
-    for time in range(length - 1, -1, -1):
-        kept = memory.episode[index(time)]
-        for tiling in range(tilings):
-            memory.first_visits[index(q.slot(kept["state"], kept["action"], tiling))] = time
+    find_first_visits(q, memory)
     target = 0.0 if step.terminated else np.float64(q[step.next_state, step.next_action])
     for time in range(length - 1, -1, -1):
         kept = memory.episode[index(time)]

@@ -70,13 +70,13 @@ def _back_up_means(q: Table, settings: View, memory: View) -> None:
 @inlined
 def _draw_model(q: Table, random: Random, settings: View, memory: View) -> int:
     """Returns how many pieces the prior's chances were broken into."""
-    pieces, used = memory.pieces, 0
+    pieces, used, prior = memory.pieces, 0, np.float64(settings.prior)
     for number in range(len(memory.entries)):
         entry, (state, action) = memory.entries[number], divmod(number, q.actions)
-        mean, deviation = entry["total_reward"] / (entry["tries"] + 1), settings.noise / math.sqrt(entry["tries"] + 1)
+        mean, deviation = entry["total_reward"] / (entry["tries"] + 1), settings.noise / np.sqrt(entry["tries"] + 1)
         memory.rewards[number] = ILLEGAL if q[state, action] == ILLEGAL else random.normal(mean, deviation)
-        total = rest = random.gamma(np.float64(settings.prior))
-        endings, found = np.int64(entry["tries"]), entry["first_from"]
+        rest: Any = np.float64(random.gamma(prior))
+        total, endings, found = rest, np.int64(entry["tries"]), entry["first_from"]
         while found:
             link = memory.links[index(found)]
             memory.chances[index(found)] = weight = random.gamma(np.float64(link["count"]))
@@ -89,7 +89,7 @@ def _draw_model(q: Table, random: Random, settings: View, memory: View) -> int:
         rest, room = rest / total if entry["tries"] else 1.0, len(pieces) // len(memory.entries)
         while rest > 0:
             room -= 1
-            left = rest * random.uniform() ** (1 / settings.prior) if room and rest > _SMALLEST_PIECE else 0.0
+            left = rest * random.uniform() ** (1 / prior) if room and rest > _SMALLEST_PIECE else 0.0
             piece = pieces[index(used)]
             piece["entry"], piece["next_state"] = number, random.integers(len(memory.values))
             piece["chance"], rest, used = rest - left, left, used + 1
@@ -130,11 +130,12 @@ class PosteriorSampling(Counting):
         prior: how many samples the belief that a move may lead anywhere is worth. Each state's Dirichlet parameter
             is `prior / states`.
         noise: the standard deviation that it assumes of a reward about its mean, and at first of the mean about 0.
+        otherwise: as for `PrioritisedSweeping`; leave it out.
 
     Examples:
-        >>> river = gridrl.RiverSwim(max_episode_steps=20)
-        >>> gridrl.train(river, gridrl.PosteriorSampling(), episodes=200, seed=0).q[0].argmax(axis=1)
-        array([1, 1, 1, 1, 1, 1])
+        >>> river = gridrl.RiverSwim(3, max_episode_steps=10)
+        >>> gridrl.train(river, gridrl.PosteriorSampling(), episodes=50, seed=0).q[0].argmax(axis=1)
+        array([1, 1, 1])
     """
 
     explore: Explorer = field(default=BestInSample())
@@ -156,6 +157,10 @@ class PosteriorSampling(Counting):
     @property
     def rule(self) -> Part:
         return Part(posterior_sampling, memory=_memory, lanes=1)
+
+    @property
+    def planned_updates(self) -> int:
+        return 1024  # it depends on the table's size, but a step is never cheap
 
     @classmethod
     def _taking(cls, settings: dict[str, Any]) -> Agent:

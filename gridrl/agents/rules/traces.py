@@ -29,7 +29,8 @@ def trace_memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 
 
 @inlined
-def pass_back(q: Table, step: Step, settings: View, memory: View, bootstrap: F) -> None:
+def pass_back(q: Table, step: Step, settings: View, memory: View, bootstrap: F, kept: F) -> None:
+    """The earlier traces first shrink to the share `kept`, which is above 0. That is folded into the one loop."""
     traces, places, live, tilings = memory.traces, memory.places, memory.live[0], q.tilings
     error = (td_target(step, settings.gamma, bootstrap) - q[step.state, step.action]) / F(tilings)
     for tiling in range(tilings):
@@ -39,8 +40,8 @@ def pass_back(q: Table, step: Step, settings: View, memory: View, bootstrap: F) 
             place, live = min(live, len(traces) - 1), min(live + 1, len(traces))
             places[index(slot)], traces[index(place)]["slot"], traces[index(place)]["strength"] = place, slot, 0
         trace = traces[index(place)]
-        trace["strength"] = trace["strength"] + F(1) if settings.accumulating else F(1)
-    decay = settings.gamma * settings.lam
+        trace["strength"] = F(1) / kept + (trace["strength"] if settings.accumulating else F(0))
+    error, decay = error * kept, settings.gamma * settings.lam * kept
     for place in range(live - 1, -1, -1):
         trace = traces[index(place)]
         slot, strength = trace["slot"], trace["strength"]
@@ -55,7 +56,7 @@ def pass_back(q: Table, step: Step, settings: View, memory: View, bootstrap: F) 
 
 @inlined
 def sarsa_lambda(q: Table, step: Step, settings: View, memory: View) -> None:
-    pass_back(q, step, settings, memory, q[step.next_state, step.next_action])
+    pass_back(q, step, settings, memory, q[step.next_state, step.next_action], F(1))
 
 
 @inlined
@@ -63,7 +64,7 @@ def q_lambda(q: Table, step: Step, settings: View, memory: View) -> None:
     """Watkins's: what follows an exploring action says nothing about the greedy ones before it."""
     if q[step.state, step.action] < q.best(step.state):
         memory.live[0] = 0
-    pass_back(q, step, settings, memory, q.best(step.next_state))
+    pass_back(q, step, settings, memory, q.best(step.next_state), F(1))
 
 
 SARSA_LAMBDA = Part(sarsa_lambda, needs=("next_action",), memory=trace_memory, lanes=1)

@@ -86,7 +86,7 @@ def agent_for(
         agent = agent.replace(alpha=min(_PREFERENCE_STEP / (largest or 1), 1))
     policies = {name: settings[name] for name in ("explore", "target") if name in settings and hasattr(agent, name)}
     if dataclasses.replace(agent, **policies).predicts:
-        agent = agent.replace(gamma=None, initial=0.0, exploring_starts=False)
+        agent = agent.replace(gamma=None, initial=0.0, exploring_starts=False, explore=EpsilonGreedy(1.0))
         agent = agent if rule is MonteCarlo else agent.replace(alpha=VisitCount(0.7, patience=4))
     elif agent.alpha == 1 and ({"n", "lam"} & named or agent.settings().get("lam")):
         # A longer return is a sample, even without chance.

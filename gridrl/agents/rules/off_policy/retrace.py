@@ -7,9 +7,9 @@ from typing import Any
 from gridrl.agents.parts import Array, Part, Sizes
 from gridrl.agents.rules.off_policy.target import Targeted, target_memory, target_probability, target_value
 from gridrl.agents.rules.step import Step
-from gridrl.agents.rules.traces import Traced, pass_back, trace_memory
+from gridrl.agents.rules.traces import FAINTEST_TRACE, Traced, pass_back, trace_memory
 from gridrl.agents.tables.table import Table
-from gridrl.compile.jit import index, inlined
+from gridrl.compile.jit import inlined
 from gridrl.compile.maths import F
 from gridrl.compile.stages.program import View
 from gridrl.errors import GridrlError
@@ -22,12 +22,9 @@ def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 @inlined
 def retrace(q: Table, step: Step, settings: View, memory: View) -> None:
     ratio = target_probability(q, step.state, step.action, settings, memory) / F(step.probability)
-    if ratio == 0:
-        memory.live[0] = 0
-    elif ratio < 1:
-        for place in range(memory.live[0]):
-            memory.traces[index(place)]["strength"] *= ratio
-    pass_back(q, step, settings, memory, target_value(q, step.next_state, settings, memory))
+    if ratio < FAINTEST_TRACE:
+        memory.live[0], ratio = 0, F(1)
+    pass_back(q, step, settings, memory, target_value(q, step.next_state, settings, memory), min(ratio, F(1)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +53,7 @@ class Retrace(Targeted, Traced):
 
     @property
     def rule(self) -> Part:
-        return Part(retrace, needs=("probability",), memory=_memory, lanes=1, constants=("greedy",))
+        return Part(retrace, needs=("probability",), memory=_memory, lanes=16, constants=("greedy",))
 
     @classmethod
     def _taking(cls, settings: dict[str, Any]) -> Any:

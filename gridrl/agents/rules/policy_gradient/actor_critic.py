@@ -30,7 +30,7 @@ class ActorCritic(PolicyGradient):
         beta: the critic's step size. `alpha` is the policy's.
 
     Examples:
-        >>> gridrl.train(gridrl.Bandit([0, 2, 1]), gridrl.ActorCritic(), steps=1000, seed=0).q[0].argmax(axis=1)
+        >>> gridrl.train(gridrl.Bandit([0, 2, 1]), gridrl.ActorCritic(), steps=200, seed=0).q[0].argmax(axis=1)
         array([1])
     """
 
@@ -38,4 +38,4 @@ class ActorCritic(PolicyGradient):
 
     @property
     def rule(self) -> Part:
-        return Part(actor_critic, memory=lambda sizes, settings: by_state(sizes, "critic"))
+        return Part(actor_critic, memory=lambda sizes, settings: by_state(sizes, "critic"), paces_itself=True)

@@ -10,7 +10,6 @@ from gridrl.agents.explorers import Softmax
 from gridrl.agents.explorers.explorer import Explorer
 from gridrl.agents.parts import Array, Sizes
 from gridrl.agents.tables.table import Table
-from gridrl.agents.tables.values import ILLEGAL
 from gridrl.checks import real_number
 from gridrl.compile.jit import index, inlined
 from gridrl.compile.maths import F, exp_32
@@ -22,22 +21,27 @@ _POLICY = Softmax(1.0)
 
 def by_state(sizes: Sizes, values: str) -> dict[str, Array]:
     """What `reinforce_action` keeps, and state values of the given name."""
-    return {"updates": Array((sizes.states,), np.int64), values: Array((sizes.states,), np.float64, public=True)}
+    return {
+        "updates": Array((sizes.states,), np.int64),
+        "odds": Array((sizes.actions,), np.float32),  # of the state in hand, which spares working them out twice
+        values: Array((sizes.states,), np.float64, public=True),
+    }
 
 
 @inlined
 def reinforce_action(q: Table, state: int, taken: int, advantage: F, memory: View) -> None:
     """Add `advantage` times the gradient of the logarithm of the action's probability."""
-    best, total = q.best(state), F(0)
-    for action in range(q.actions):
-        total += exp_32(q[state, action] - best)
     # A step size for each action would turn the gradient, so `VisitCount` counts the state's visits.
     change = q.step_size(memory.updates[index(state)]) * advantage
     memory.updates[index(state)] += 1
-    share = change / total
+    best, total = q.best(state), F(0)
     for action in range(q.actions):
-        if q[state, action] != ILLEGAL:
-            q.add(q.slot(state, action, 0), F(action == taken) * change - share * exp_32(q[state, action] - best))
+        memory.odds[action] = odds = exp_32(q[state, action] - best)
+        total += odds
+    q.add(q.slot(state, taken, 0), change)
+    for action in range(q.actions):
+        if memory.odds[action] > 0:  # an illegal action holds -inf
+            q.add(q.slot(state, action, 0), -change / total * memory.odds[action])
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from gridrl.agents.parts import Array, Part, Sizes
-from gridrl.agents.rules.kept_steps import keep_in_episode, whole_episode
+from gridrl.agents.rules.kept_steps import remember, whole_episode
 from gridrl.agents.rules.policy_gradient.preferences import PolicyGradient, by_state, reinforce_action
 from gridrl.agents.rules.step import Step
 from gridrl.agents.schedules import Schedule, VisitCount
@@ -22,10 +24,8 @@ def _memory(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 
 @inlined
 def reinforce(q: Table, step: Step, settings: View, memory: View) -> None:
-    length = keep_in_episode(memory, step)
-    if not (step.terminated | step.truncated):
-        return
-    following = 0.0 if step.terminated else memory.baseline[index(step.next_state)]
+    length = memory.length[0]
+    following = np.float64(0 if step.terminated else memory.baseline[index(step.next_state)])
     for time in range(length - 1, -1, -1):  # each reward is replaced by the return from there on
         kept = memory.episode[index(time)]
         kept["reward"] = following = kept["reward"] + settings.gamma * following
@@ -64,4 +64,4 @@ class Reinforce(PolicyGradient):
 
     @property
     def rule(self) -> Part:
-        return Part(reinforce, memory=_memory)
+        return Part(remember, at_end=reinforce, memory=_memory, paces_itself=True, lanes=32)
