@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from gridrl.reproduce.finding import Finding
 
 _NAMES = (
-    "warehouse, rooms, truck, testbed, ucb, rental, gambler, cliff, windy, bias, walk, dyna, blocking, shortcut, "
-    "sweeping, tiles, taxi, lake, cartpole, mountaincar, pendulum, explorers, pibt"
+    "warehouse, rooms, truck, testbed, ucb, rental, gambler, blackjack, cliff, windy, bias, walk, dyna, blocking, "
+    "shortcut, sweeping, tiles, queue, corridor, river, deepsea, taxi, lake, cartpole, mountaincar, pendulum, "
+    "explorers, pibt"
 )
 
 

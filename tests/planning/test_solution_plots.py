@@ -5,7 +5,7 @@ import pytest
 from matplotlib.quiver import Quiver
 
 import gridrl
-from tests.planning.worlds import access_control
+from gridrl.reproduce.average_reward import access_control_world
 
 
 def has_arrows(figure):
@@ -18,7 +18,7 @@ def test_a_floor_has_arrows():
 
 @pytest.mark.parametrize("priorities", [(1, 2, 4, 8), (0, 1, 2, 3)])
 def test_pairs_that_are_no_floor_are_drawn_as_their_policy(priorities):
-    solution = gridrl.solve(access_control(priorities=priorities), average=True)
+    solution = gridrl.solve(access_control_world(priorities=priorities), average=True)
     figure = solution.plot()
     policy, values = (axes.images[0].get_array() for axes in figure.axes)
     assert not has_arrows(figure)

@@ -6,6 +6,7 @@ import pytest
 import gridrl
 from gridrl.planning.judge import Judge
 from gridrl.planning.solvers import stationary
+from gridrl.reproduce.average_reward import access_control_world
 from tests.planning import worlds
 
 
@@ -70,7 +71,7 @@ def test_huge_rewards_that_cancel_prove_nothing():
 
 
 def test_published_gains_and_horizons():
-    assert gridrl.solve(worlds.access_control(), average=True).gain == pytest.approx(2.747642, abs=1e-6)
+    assert gridrl.solve(access_control_world(), average=True).gain == pytest.approx(2.747642, abs=1e-6)
     assert gridrl.solve(gridrl.RiverSwim(), average=True).gain == pytest.approx(0.25717, abs=5e-6)
     assert gridrl.solve(gridrl.RiverSwim(), horizon=20).start_value == pytest.approx(2.0386233, abs=1e-7)
     assert gridrl.solve(gridrl.FrozenLake(), horizon=100).start_value == pytest.approx(0.744190, abs=1e-6)

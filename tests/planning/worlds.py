@@ -1,7 +1,5 @@
 """Worlds with known answers, which several tests and the benchmarks share."""
 
-import itertools
-
 import numpy as np
 from scipy import stats
 
@@ -32,22 +30,6 @@ def earn_or_invest(wait, limit, pay=2):
         return (at, pay, False) if at == wait else (at + 1, 0, False) if invest else (at, 1, False)
 
     return gridrl.FiniteWorld.from_function(wait + 1, 2, step, 0, max_episode_steps=limit)
-
-
-def access_control(servers=10, priorities=(1, 2, 4, 8)):
-    """Sutton and Barto, example 10.2. A state is the free servers and the priority of the next customer."""
-
-    def step(state, accepts):
-        free, priority = state
-        if accepts and not free:
-            return None
-        busy = servers - free + accepts
-        freed = enumerate(stats.binom.pmf(range(busy + 1), busy, 0.06))
-        outcomes = itertools.product(freed, priorities)
-        return [(p / 4, (free - accepts + count, after), priority * accepts, False) for (count, p), after in outcomes]
-
-    states = list(itertools.product(range(servers + 1), priorities))
-    return gridrl.FiniteWorld.from_function(states, 2, step, [(servers, each) for each in priorities])
 
 
 def car_rental_arrays(most=20):

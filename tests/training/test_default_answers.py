@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gridrl
+from gridrl.reproduce.average_reward import access_control_world
 from tests.planning import exact, worlds
 
 table_of = gridrl.FiniteWorld.from_table
@@ -105,7 +106,7 @@ def test_the_table_holds_the_means_of_its_own_samples_and_not_the_worlds():
 
 
 def test_where_it_stops_changes_nothing():
-    world = worlds.access_control(servers=3)
+    world = access_control_world(servers=3)
     whole = gridrl.train(world, runs=2, steps=600, seed=0)
     np.testing.assert_array_equal(gridrl.train(world, runs=2, steps=37, seed=0).resume(steps=563).q, whole.q)
     np.testing.assert_array_equal(gridrl.train(world, steps=600, seed=0).q[0], whole.q[0])
