@@ -67,6 +67,9 @@ class Array:
     counts_updates: bool = False
     contents: Any = field(default=None, compare=False)  # of a constant, whose `per` is "batch"
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", np.dtype(self.dtype))  # so that two spellings of one type are equal
+
 
 class Sizes(NamedTuple):
     states: int  # that rules and explorers can be given

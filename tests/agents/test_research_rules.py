@@ -214,3 +214,16 @@ def test_any_rule_can_take_the_place_of_another(name):
 )
 def test_the_command_line_reads_each_rules_settings(options, expected):
     assert AgentReader(WORLD, 100, None).read(options, [])[0] == expected
+
+
+@gridrl.explorer(memory={"rate": gridrl.Memory(), "seen": gridrl.Memory()})
+def WatchesTheRate(q, state, settings, memory, random):
+    memory.seen[0] = memory.rate[0]
+    return q.best_action(state, random)
+
+
+def test_a_users_explorer_can_share_the_rate_but_has_no_chances_to_weight_by():
+    result = gridrl.train(WORLD, DifferentialQLearning(explore=WatchesTheRate()), steps=20, seed=0, debug=True)
+    assert result.memory["seen"] == result.snapshots(steps=[19], memory="rate")[:, 0] != 0
+    with pytest.raises(GridrlError, match="needs the chance of each action"):
+        gridrl.train(WORLD, Retrace(explore=WatchesTheRate()), steps=1)

@@ -21,7 +21,7 @@ def with_policies_fitted(agent: Agent, world: World, binning: Binning | None) ->
         agent = agent.replace(explore=Follow(_fitted(agent.explore.policy, world, binning)))
     if isinstance(target := agent.settings().get("target"), GivenPolicy):
         agent = agent.replace(target=(target := _fitted(target, world, binning)))
-    if isinstance(target, GivenPolicy | str):
+    if isinstance(target, GivenPolicy | str) and agent.explore.part.mean:  # one that states no chances is refused later
         _check_coverage(agent, target, world, binning)
     return agent
 
