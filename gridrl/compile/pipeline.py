@@ -1,7 +1,7 @@
-"""Compiling a function that only other compiled code calls.
+"""Numba's compiler, without the work that it would do twice.
 
-Numba would optimise it three times and make machine code for it, and then do all that again in each caller. Here it
-stays LLVM's intermediate code until the kernel that it ends up in is compiled, which halves the time to compile.
+It would optimise each function and make machine code for it, and then do both again in every caller. Here a callee
+stays LLVM's intermediate code until the kernel that it ends up in is compiled.
 """
 
 from typing import Any
@@ -10,7 +10,14 @@ import llvmlite.binding as llvm
 from numba.core import codegen, compiler
 
 
-class Unfinished(codegen.JITCodeLibrary):
+class _OptimisedOnce(codegen.JITCodeLibrary):
+    """Numba would also optimise each function before its callees are linked in, to no purpose."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class Unfinished(_OptimisedOnce):
     """Code that is only ever linked into other code."""
 
     @classmethod
@@ -20,15 +27,19 @@ class Unfinished(codegen.JITCodeLibrary):
         library.finalize()
         return library
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()
         self._finalized = True
+
+
+class KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 class CalleeCompiler(compiler.Compiler):

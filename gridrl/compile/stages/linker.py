@@ -17,7 +17,7 @@ from numba.core.runtime import rtsys
 
 from gridrl.compile import jit
 from gridrl.compile.columns import in_place
-from gridrl.compile.pipeline import CalleeCompiler, Unfinished
+from gridrl.compile.pipeline import CalleeCompiler, KernelCompiler, Unfinished
 from gridrl.compile.stages import store
 from gridrl.compile.stages.emitter import Emitter, Typed
 from gridrl.compile.stages.interpreter import Interpreter
@@ -120,7 +120,7 @@ def _stored_kernel(key: str, kernel: Any, signature: Callable[[], tuple[Any, ...
         rtsys.initialize(context)
 
     def make() -> tuple[Any, Any]:
-        result = _compiled(kernel, signature(), forceinline=False)
+        result = _compiled(kernel, signature(), forceinline=False, pipeline_class=KernelCompiler)
         return result._replace(type_annotation=None), result.library  # which holds all that the kernel reads
 
     return _stored(
