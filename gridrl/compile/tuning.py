@@ -18,8 +18,11 @@ def tune_vectors(unused: Fixed) -> None:
 def tune(context: Any, builder: Any, *unused: Any) -> Any:
     if builder.module.triple.startswith("x86_64"):
         features = f"{_X86_TUNING},{context.codegen().magic_tuple()[2]}".rstrip(",")
-        # "no-builtins" keeps a loop that copies a column from becoming a call to memcpy.
-        for attribute in (f'"target-features"="{features}"', '"no-builtins"'):
+        # A loop that copies or clears a short column must not become a call.
+        for attribute in (
+            f'"target-features"="{features}"',
+            *(f'"no-builtin-mem{each}"' for each in ("cpy", "move", "set")),
+        ):
             set.add(builder.function.attributes, attribute)  # its own add takes no such attribute
     return context.get_dummy_value()
 
