@@ -20,6 +20,7 @@ PACKAGES = (
 )
 # How the ids of the tests that --quick runs begin. They need no public maps, and their peers are in this folder.
 QUICK = (
+    "test_answers.py::test_an_unchanged",
     "test_learning.py::test_peers",
     "test_learning.py::test_methods[4-step SARSA]",
     "test_learning.py::test_methods[Q(0.8)]",

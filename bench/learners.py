@@ -10,9 +10,8 @@ import numpy as np
 from numba import njit, prange
 
 import gridrl
+from bench.learning_jobs import ALPHA, EPSILON, GAMMA, WORLD
 
-ALPHA, GAMMA, EPSILON = 0.9, 0.9, 0.1
-WORLD = gridrl.Warehouse()
 SUCCESSOR = WORLD.model.successor[..., 0].astype(np.int64)
 REWARD = WORLD.model.reward[..., 0].copy()
 STARTS = np.flatnonzero(WORLD.model.start)

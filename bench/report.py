@@ -139,8 +139,8 @@ def whole_figure(cases):
 def headline_rows(groups):
     """For the groups that were raced beside a peer."""
     jobs = {
+        "answers": "Time to an answer, with importing and compiling",
         "learning peers": "Q-learning, 1,024 runs",
-        "learning": "Other rules, explorers and worlds, beside the same loop",
         "methods": "Other methods, each beside a loop of its own",
         "stepping": "Stepping 4,096 environments",
         "rware": "Stepping 4,096 multi-robot warehouses",
@@ -148,7 +148,7 @@ def headline_rows(groups):
         "planning": "Exact values",
         "scenarios": "Learning a scenario's routes",
         "big maps": "Learning one route on a big map",
-        "first plans": "Collision-free plans for 100 to 1,000 robots",
+        "fleet environment": "Stepping 64 fleets of 32 robots",
     }
     rows = []
     for group, job in jobs.items():

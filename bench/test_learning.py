@@ -1,79 +1,42 @@
-"""Updates a second on every kind of job, and each method beside a careful loop of its own."""
+"""Updates a second: every kind of job beside the last release, and each method beside a careful loop of its own."""
 
 import functools
 import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-import gridrl
-from bench import careful, learners, own_parts
-from bench.learners import ALPHA, EPSILON, GAMMA, WORLD
-from gridrl import EpsilonGreedy, QLearning, Sarsa
+from bench import careful, learners, learning_jobs
+from bench.learning_jobs import GAMMA, JOBS, METHOD_RUNS, METHODS, PLAIN, RUNS, STEPS, TILES, WORLD, ours
 from gridrl.planning.judge import Judge
 
-RUNS, STEPS = 1024, 16_000
 BASELINE = "careful Numba loop"
-PLAIN = QLearning(ALPHA, GAMMA, EpsilonGreedy(EPSILON))
-SCHEDULED = PLAIN.replace(epsilon=gridrl.Linear(1, EPSILON, steps=STEPS))
-CART = gridrl.CartPole()
-
-
-def ours(world, agent, runs=RUNS, steps=STEPS, **settings):
-    return lambda: gridrl.train(world, agent, runs=runs, steps=steps, seed=0, **settings).steps.sum()
 
 
 def theirs(learn, runs=RUNS, steps=STEPS):
     return lambda: len(learn(runs, steps)) * steps
 
 
-JOBS = {
-    "classic floor": ours(WORLD, PLAIN),
-    "a schedule for ε": ours(WORLD, SCHEDULED),
-    "slip, and a schedule": ours(gridrl.Warehouse(slip=0.1), SCHEDULED),
-    "SARSA": ours(WORLD, PLAIN.with_rule(Sarsa)),
-    "Expected SARSA": ours(WORLD, PLAIN.with_rule(gridrl.ExpectedSarsa)),
-    "Double Q": ours(WORLD, PLAIN.with_rule(gridrl.DoubleQLearning)),
-    "softmax": ours(WORLD, PLAIN.replace(explore=gridrl.Softmax())),
-    "UCB": ours(WORLD, PLAIN.replace(explore=gridrl.UCB())),
-    "noise": ours(WORLD, PLAIN.replace(explore=gridrl.Noise())),
-    "8 moves": ours(gridrl.Warehouse(moves=8), PLAIN),
-    "FrozenLake": ours(gridrl.FrozenLake(), PLAIN),
-    "Taxi": ours(gridrl.Taxi(), PLAIN),
-    "a user's rule": ours(WORLD, own_parts.Hysteretic(ALPHA, GAMMA)),
-    "CartPole, 64 runs": ours(CART, None, 64, 16 * STEPS),
-    "MountainCar, 64 runs": ours(gridrl.MountainCar(), None, 64, 16 * STEPS),
-    "CartPole as a user's Simulator, 64 runs": ours(
-        own_parts.CARTPOLE, gridrl.default_agent(CART), 64, 16 * STEPS, discretiser=CART.defaults().discretiser
-    ),
-    "classic floor, one thread": ours(WORLD, PLAIN, threads=1),
-    "one run": ours(WORLD, PLAIN, 1, 256 * STEPS),
-    "one run of 4,096 environments": ours(WORLD, PLAIN, 1, 256 * STEPS, num_envs=4096),
+def _tiled(runs, steps):
+    careful.tiled_mountain_car(tables := np.zeros((runs, 8 * 81, 3), np.float32), steps)
+    return tables
+
+
+LOOPS = {
+    "4-step SARSA": learners.with_loop(careful.n_step_sarsa, 4, False),
+    "4-step Expected SARSA": learners.with_loop(careful.n_step_sarsa, 4, True),
+    "SARSA(0.8)": learners.with_loop(careful.traced, False),
+    "Q(0.8)": learners.with_loop(careful.traced, True),
+    "Monte Carlo": learners.with_loop(careful.monte_carlo, WORLD.max_episode_steps),
+    "Dyna-Q, 10 planned a step": learners.with_loop(careful.dyna_q, 10, 0.0),
+    "Dyna-Q+, 10 planned a step": learners.with_loop(careful.dyna_q, 10, 1e-3),
+    "prioritised sweeping": learners.with_loop(careful.prioritised_sweeping, 5),
+    TILES: _tiled,
 }
-
-METHODS = {
-    "4-step SARSA": (Sarsa(ALPHA, GAMMA, n=4), careful.n_step_sarsa, 4, False),
-    "4-step Expected SARSA": (gridrl.ExpectedSarsa(ALPHA, GAMMA, n=4), careful.n_step_sarsa, 4, True),
-    "SARSA(0.8)": (Sarsa(ALPHA, GAMMA, lam=0.8), careful.traced, False),
-    "Q(0.8)": (QLearning(ALPHA, GAMMA, lam=0.8), careful.traced, True),
-    "Monte Carlo": (gridrl.MonteCarlo(gamma=GAMMA), careful.monte_carlo, WORLD.max_episode_steps),
-    "Dyna-Q, 10 planned a step": (gridrl.DynaQ(ALPHA, GAMMA, planning=10), careful.dyna_q, 10, 0.0),
-    "Dyna-Q+, 10 planned a step": (gridrl.DynaQ(ALPHA, GAMMA, planning=10, bonus=1e-3), careful.dyna_q, 10, 1e-3),
-    "prioritised sweeping": (gridrl.PrioritisedSweeping(gamma=GAMMA), careful.prioritised_sweeping, 5),
-}
-
-
-def method_jobs(method):
-    if method in METHODS:
-        agent, *loop = METHODS[method]
-        return {"gridrl": ours(WORLD, agent, 256), BASELINE: theirs(learners.with_loop(*loop), 256)}
-
-    def tiled(runs, steps):
-        careful.tiled_mountain_car(tables := np.zeros((runs, 8 * 81, 3), np.float32), steps)
-        return tables
-
-    car, agent = gridrl.MountainCar(max_episode_steps=10**6), Sarsa(0.5, 1.0, EpsilonGreedy(0))
-    return {"gridrl": ours(car, agent, 256, discretiser=gridrl.TileCoder(8, 8)), BASELINE: theirs(tiled, 256)}
 
 
 @functools.cache
@@ -108,14 +71,31 @@ def test_peers(race, peer, compiled_peers):
     race("learning peers", "classic floor", jobs, rounds=5)
 
 
+@pytest.fixture(scope="module")
+def release():
+    """Its name, and a function that has it do a job, in a process of its own."""
+    if not (folder := os.environ.get("GRIDRL_RELEASE")):
+        pytest.skip("GRIDRL_RELEASE names no folder that holds an earlier release's `gridrl` package")
+    paths = {"PYTHONPATH": os.pathsep.join([str(Path(folder).resolve()), str(Path(__file__).parents[1])])}
+    command, pipe = [sys.executable, "-P", learning_jobs.__file__], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | paths) as other:
+
+        def do(job):
+            print(job, file=other.stdin, flush=True)
+            return int(other.stdout.readline())
+
+        yield f"release {other.stdout.readline().strip()}", do
+
+
 @pytest.mark.parametrize("case", JOBS)
-def test_jobs(race, case):
-    race("learning", case, {"gridrl": JOBS[case], BASELINE: theirs(learners.with_loop(careful.q_learning))}, rounds=9)
+def test_beside_the_release(race, release, case):
+    name, do = release
+    race("learning", case, {"gridrl": JOBS[case], name: functools.partial(do, case)}, rounds=9)
 
 
-@pytest.mark.parametrize("method", [*METHODS, "SARSA with 8 tilings, MountainCar"])
+@pytest.mark.parametrize("method", METHODS)
 def test_methods(race, method):
-    race("methods", method, method_jobs(method), rounds=9)
+    race("methods", method, {"gridrl": METHODS[method], BASELINE: theirs(LOOPS[method], METHOD_RUNS)}, rounds=9)
 
 
 def test_a_short_run(race):
