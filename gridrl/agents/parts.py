@@ -95,7 +95,7 @@ class Part:
         one_step: for a rule, whether it can be vectorised: it reads only the next state's row, calls `learn` once, and
             keeps only short arrays for each environment.
         skips: whether it calls `learn_if` in place of `learn`.
-        paces_itself: whether it counts its own updates for `step_size`, and has no use for the table's visits.
+        counts_own_updates: whether it counts its own updates for `step_size`, and has no use for the table's visits.
         lanes: how many runs are best trained side by side. Fewer suit a rule that loops over arrays of its own.
         constants: the settings that are worth compiling in, at the price of a new kernel for each value.
         checked: whether it is a user's, which gets a table that checks each access, and Python's own numbers.
@@ -111,7 +111,7 @@ class Part:
     at_end: Any = None
     one_step: bool = False
     skips: bool = False
-    paces_itself: bool = False
+    counts_own_updates: bool = False
     lanes: int = 64
     constants: tuple[str, ...] = ()
     checked: bool = False

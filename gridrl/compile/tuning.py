@@ -4,14 +4,14 @@ from typing import Any
 
 from numba import types
 
-from gridrl.compile.columns import Fixed, in_place
+from gridrl.compile.columns import in_place
 
 # On Intel's processors LLVM would use only half of a 512-bit vector. It would also gather and scatter in hardware,
 # which is slower than loading one by one, and several times so under the microcode that mitigates Downfall.
 _X86_TUNING = "-prefer-256-bit,+prefer-no-gather,+prefer-no-scatter"
 
 
-def tune_vectors(unused: Fixed) -> None:
+def tune_vectors() -> None:
     """Compiled, it applies to the loops of the kernel that calls it."""
 
 
@@ -27,4 +27,4 @@ def tune(context: Any, builder: Any, *unused: Any) -> Any:
     return context.get_dummy_value()
 
 
-in_place(tune_vectors, lambda unused: types.none, tune)
+in_place(tune_vectors, lambda: types.none, tune)

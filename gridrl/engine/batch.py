@@ -44,8 +44,10 @@ class Agents:
                 "doesn't state; use a built-in explorer"
             )
         self.needs |= {*self.rule.may_need} - (set() if self.explorer.mean else _BY_PROBABILITY)
-        self.paced_by_visits = any(isinstance(agent.alpha, VisitCount) for agent in agents) > self.rule.paces_itself
-        self.counts_visits = count_visits or "visits" in self.needs or self.paced_by_visits
+        self.alpha_by_visits = (
+            any(isinstance(agent.alpha, VisitCount) for agent in agents) > self.rule.counts_own_updates
+        )
+        self.counts_visits = count_visits or "visits" in self.needs or self.alpha_by_visits
         self.planning = max(agent.planned_updates for agent in agents)
         schedules = [(name, each) for agent in agents for name, each in _scheduled(agent) if isinstance(each, Schedule)]
         self.scheduled = {
@@ -75,7 +77,7 @@ class Agents:
             (array.shape, array.per == "batch" and array.contents.tobytes()) for array in self.memory.values()
         )
         code = [(part.digest or part.function) for part in (self.rule, self.explorer)]
-        table = self.counts_visits, self.paced_by_visits, self.precise
+        table = self.counts_visits, self.alpha_by_visits, self.precise
         return type(agent), type(agent.explore), *code, agent.exploring_starts, table, types, compiled_in, arrays
 
     def columns(self, agent: Agent) -> dict[str, Any]:

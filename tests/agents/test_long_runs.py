@@ -37,7 +37,7 @@ def ByOwnCount(q, step, settings, memory):
 
 
 @pytest.mark.parametrize("rule", [ByVisits, ByOwnCount])
-def test_so_is_one_that_a_rule_paces_itself(rule):
+def test_so_is_one_that_a_rule_counts_own_updates(rule):
     """As if after a million samples of 100, when each new one counts for less than float32 resolves."""
     q = gridrl.train(SURE, rule(initial=100), steps=300, debug=True).q
     assert q == pytest.approx(100.0003, abs=1e-5)

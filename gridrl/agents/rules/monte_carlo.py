@@ -72,4 +72,6 @@ class MonteCarlo(Targeted):
     def rule(self) -> Part:
         if self.target:
             return IMPORTANCE_SAMPLING
-        return Part(remember, at_end=monte_carlo, needs=("next_action",), memory=_memory, paces_itself=True, lanes=32)
+        return Part(
+            remember, at_end=monte_carlo, needs=("next_action",), memory=_memory, counts_own_updates=True, lanes=32
+        )

@@ -51,29 +51,34 @@ def prioritised_sweeping(q: Table, step: Step, settings: View, memory: View) -> 
     slight = _ROUNDING_32 if settings.threshold else _ROUNDING_64
     _count(q, step, memory)
     memory.clock[0] += 1
-    first, last = step.state, step.state + 1
-    if settings.batch:
-        first = last = 0
-        if memory.clock[0] >= max(settings.batch, 2 * memory.clock[1]):
-            memory.clock[1], last = memory.clock[0], len(memory.states)
-    largest = 0.0
-    for state in range(first, last):
-        for action in range(0 if settings.batch else step.action, width if settings.batch else step.action + 1):
-            if memory.entries[index(state * width + action)]["tries"]:
-                _back_up(q, memory, state, action, gamma)
-        largest = max(largest, _change(q, memory, state, slight))
-    if first == last and memory.queued[0] == 0 and memory.bar[0] > settings.threshold:
-        first, last = 0, len(memory.states)
-        for state in range(first, last):
-            largest = max(largest, _change(q, memory, state, slight))
-    if first < last:
-        memory.bar[0] = max(settings.threshold, largest * _BAR if settings.batch else 0.0)
-        for state in range(first, last if largest > memory.bar[0] else first):
-            _enqueue(memory, state, _change(q, memory, state, slight))
+    if not settings.batch:
+        _back_up(q, memory, step.state, step.action, gamma)
+        memory.bar[0] = settings.threshold
+        _enqueue(memory, step.state, _change(q, memory, step.state, slight))
+    elif memory.clock[0] >= max(settings.batch, 2 * memory.clock[1]):
+        memory.clock[1] = memory.clock[0]
+        for number in range(len(memory.entries)):
+            if memory.entries[number]["tries"]:
+                _back_up(q, memory, number // width, number % width, gamma)
+        _lower_bar(q, memory, settings.threshold, slight)
+    elif memory.queued[0] == 0 and memory.bar[0] > settings.threshold:
+        _lower_bar(q, memory, settings.threshold, slight)
     for _ in range(settings.planning):
         if memory.queued[0] == 0:
             break
         _pass_on(q, memory, _dequeue(memory), gamma, slight)
+
+
+@inlined
+def _lower_bar(q: Table, memory: View, threshold: float, slight: float) -> None:
+    """Set it by the largest change, and queue the states whose changes are above it."""
+    largest = 0.0
+    for state in range(len(memory.states)):
+        largest = max(largest, _change(q, memory, state, slight))
+    memory.bar[0] = max(threshold, largest * _BAR)
+    if largest > memory.bar[0]:
+        for state in range(len(memory.states)):
+            _enqueue(memory, state, _change(q, memory, state, slight))
 
 
 @inlined

@@ -105,7 +105,7 @@ def with_users_code(function: Any, users: Any, *examples: Any) -> Callable[..., 
     callee, kinds = numba.njit(function.py_func, **jit.OPTIONS, **jit.CALLEE_OPTIONS), numba.typeof(examples)
 
     def kernel(arguments: tuple[Any, ...]) -> Any:
-        tune_vectors(())
+        tune_vectors()
         return callee(users, *arguments)
 
     key = key_for(f"{identity(function.py_func)} {identity(type(users))} {kinds}")

@@ -75,7 +75,7 @@ def advance(
 
     A block of them goes through one loop for each stage: without branches, the loops vectorise.
     """
-    tune_vectors(())
+    tune_vectors()
     (listed, words), total = new_columns((np.int32(0), np.uint32(0)), _ROOM[0], _ROOM[1]), 0
     for start in range(first, last, _BLOCK):
         stop, count = min(start + _BLOCK, last), 0

@@ -44,7 +44,7 @@ class Blueprint(NamedTuple):
     actions: int  # or 0 if they are too many to unroll
     estimates: int
     tilings: int  # or 0 with no tiles
-    paced_by_visits: bool
+    alpha_by_visits: bool
     has_traps: bool
     has_users_code: bool
 
@@ -72,7 +72,7 @@ class Blueprint(NamedTuple):
             _if_few(task.sizes.actions),
             agents.estimates,
             0 if task.tiles is None else task.tilings,
-            agents.paced_by_visits,
+            agents.alpha_by_visits,
             len(learners.traps) > 0,
             bool(learners.users_code),
         )

@@ -115,10 +115,10 @@ def _envs(block: Block, in_step: bool) -> View:
     return View(run=block.run_number, count=count, in_step=count if in_step else Constant(1))
 
 
-def _picking(block: Block, seats: int, seated: At) -> Node:
+def _picking(block: Block, room: int, in_hand: At) -> Node:
     (runs, steps_row, _), (_, stop_row, _) = (block.blueprint.columns[f"runs.{name}"] for name in ("steps", "stop"))
     rows = {"steps_row": Constant(steps_row), "stop_row": Constant(stop_row)}
-    batch = View(runs=Given(runs), **rows, seats=Constant(seats), seated=seated)
+    batch = View(runs=Given(runs), **rows, room=Constant(room), in_hand=in_hand)
     return progress.pick_runs(block.cursor, batch)
 
 

@@ -12,14 +12,14 @@ from gridrl.compile.stages.program import View, stage
 def pick_runs(cursor: View, batch: View) -> bool:
     """It reorders the numbers, to hand the lane of a run that has stopped to one that is waiting."""
     numbers, first, place = cursor.numbers, cursor.first, cursor.first
-    while place < cursor.first + batch.seated:
+    while place < cursor.first + batch.in_hand:
         run = numbers[place]
         if batch.runs[batch.steps_row, run] >= batch.runs[batch.stop_row, run]:
             numbers[place], numbers[first] = numbers[first], run
             first += 1
         place += 1
     cursor.first, cursor.going = first, True
-    batch.seated = cursor.last - first if cursor.last - first < batch.seats else batch.seats
+    batch.in_hand = cursor.last - first if cursor.last - first < batch.room else batch.room
     return (first < cursor.last) & (cursor.allowance > 0) & (cursor.halt == 0)
 
 

@@ -136,7 +136,7 @@ class LearningStep:
     def _updating(self) -> Loops:
         plan, views = self._plan, self.views
         counting = [stages.count_visit(views.entry)] * ("counts" in plan.flat)
-        counting += [stages.find_step_size(views.entry)] * (plan.paced_by_visits and plan.rule.checked)
+        counting += [stages.find_step_size(views.entry)] * (plan.alpha_by_visits and plan.rule.checked)
         if not views.stages_rule:
             return [Each(*counting, stages.update(views.rule()))]
         return [

@@ -139,7 +139,7 @@ class Views:
         key = self._plan.settings[role][name]
         if name in part.constants:
             return Constant(self._plan.constants[name])
-        if key == "alpha" and part.checked and self._plan.paced_by_visits:
+        if key == "alpha" and part.checked and self._plan.alpha_by_visits:
             return self.entry.step_size
         return self._block.rounded(key) if self._block.changes(key) and not part.checked else self._block.run(key)
 

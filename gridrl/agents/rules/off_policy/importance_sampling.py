@@ -59,7 +59,7 @@ IMPORTANCE_SAMPLING = Part(
     at_end=importance_sampling,
     needs=("probability",),
     memory=_memory,
-    paces_itself=True,
+    counts_own_updates=True,
     lanes=32,
     constants=("greedy", "weighted"),
 )

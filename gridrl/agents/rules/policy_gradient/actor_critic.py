@@ -38,4 +38,4 @@ class ActorCritic(PolicyGradient):
 
     @property
     def rule(self) -> Part:
-        return Part(actor_critic, memory=lambda sizes, settings: by_state(sizes, "critic"), paces_itself=True)
+        return Part(actor_critic, memory=lambda sizes, settings: by_state(sizes, "critic"), counts_own_updates=True)

@@ -64,4 +64,4 @@ class Reinforce(PolicyGradient):
 
     @property
     def rule(self) -> Part:
-        return Part(remember, at_end=reinforce, memory=_memory, paces_itself=True, lanes=32)
+        return Part(remember, at_end=reinforce, memory=_memory, counts_own_updates=True, lanes=32)
