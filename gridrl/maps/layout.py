@@ -20,7 +20,7 @@ from gridrl.maps.grids import Cell as Cell
 from gridrl.maps.grids import as_codes, as_sides, on_both_sides
 from gridrl.maps.grids import as_costs as as_costs
 from gridrl.maps.grids import check_size as check_size
-from gridrl.maps.places.faces import cells_around, stopping_cells
+from gridrl.maps.places.faces import cells_around, nearest_floor, stopping_cells
 from gridrl.maps.places.names import Places
 from gridrl.maps.record import LayoutRecord
 from gridrl.maps.room import clearance, obstruction
@@ -94,11 +94,8 @@ class Layout(LayoutRecord):
         if costs is not None:
             self.costs = as_costs(costs, self.shape)
         if places is not None:
-            self._anchors = self._named("places", places)
-            stops = stopping_cells(self.walls, self.partitions, self._anchors)
-            faceless = (name for name, cells in stops.items() if not cells)
-            self.places = Places({name: cells[0] for name, cells in stops.items() if cells}, faceless)
-            self.labels = self._anchors
+            self.labels = self._anchors = self._named("places", places)
+            self.places = self._stops()
         if labels is not None:
             self.labels = Places({**self.labels, **self._named("labels", labels)})
             if len(self.labels) > len(self._anchors):
@@ -110,6 +107,16 @@ class Layout(LayoutRecord):
         if not isinstance(cells, Mapping) or not all(isinstance(name, str) and name.strip() for name in cells):
             raise MapError(f"{argument} must map names to cells, as in {{'DOCK': (0, 5)}}, not {quoted(cells)}")
         return Places({name: self._on_map(f"place {quoted(name)}", cell) for name, cell in cells.items()})
+
+    def _stops(self) -> Places:
+        stops = self._stopping_cells(self._anchors)
+        faceless = (name for name, cells in stops.items() if not cells)
+        return Places({name: cells[0] for name, cells in stops.items() if cells}, faceless)
+
+    def _stopping_cells(self, anchors: Mapping[str, Cell]) -> dict[str, list[Cell]]:
+        if self._stops_at_faces:
+            return stopping_cells(self.walls, self.partitions, anchors)
+        return nearest_floor(self.walls, anchors)
 
     def _marks(self, role: str, one: Cell | str | None, several: Iterable[Cell | str]) -> tuple[Cell, ...]:
         """In reading order, which is the only order that a drawn plan can keep."""
@@ -197,7 +204,7 @@ class Layout(LayoutRecord):
         places, closed = dict(plan.places), set(blocked)
         reach = math.ceil(min(in_cells, max(plan.shape)) - 0.5)
         covered = {name: plan._anchors[name] for name, cell in places.items() if layout.walls[cell]}
-        for name, sides in stopping_cells(plan.walls, plan.partitions, covered).items():
+        for name, sides in plan._stopping_cells(covered).items():
             around = (
                 []
                 if name in closed
@@ -230,6 +237,9 @@ class Layout(LayoutRecord):
         """The layout that `to_dict` described."""
         try:
             layout = cls(**write.arguments_in(saved))
+            if layout._anchors and not saved.get("stops_at_faces"):
+                layout._stops_at_faces = False
+                layout.places = layout._stops()
             if "plan" not in saved:
                 return layout
             # The saved walls stand, since a table that was learned on them may be saved with them.

@@ -28,6 +28,7 @@ class LayoutRecord:
     radius: float = 0.0
     blocked: tuple[Cell | str, ...] = ()
     _anchors: Places = NO_PLACES  # the cells that `places` was given
+    _stops_at_faces = True  # false if saved before 0.3, whose tables were learned for the nearest floor
     _plan: Self | None = None
 
     @property

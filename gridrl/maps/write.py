@@ -63,6 +63,7 @@ def as_dict(layout: LayoutRecord) -> dict[str, Any]:
     }
     if plan._anchors:
         saved["places"] = {name: list(cell) for name, cell in plan._anchors.items()}
+        saved["stops_at_faces"] = plan._stops_at_faces
     if plan.labels != plan._anchors:
         saved["labels"] = {name: list(cell) for name, cell in plan.labels.items()}
     if layout.partitions is not None:

@@ -205,3 +205,16 @@ def test_format_2_keeps_the_updates_that_were_waiting_for_their_nth_reward():
     due = [window[run, (elapsed[run] + 1 - result.agent.n) % window.shape[1]] for run in range(2)]
     changed = np.argwhere(result.resume(steps=1).q != result.q)
     assert changed.tolist() == [[run, kept["state"], kept["action"]] for run, kept in enumerate(due)]
+
+
+def test_places_saved_before_racks_had_faces_keep_their_stops(path):
+    """DEEP and SHUT lie deep in a wall, FENCED has a partition on one side, and SHUT was blocked before inflating."""
+    result, goals = (gridrl.load(SAVED / f"format-2-deep-{name}.npz") for name in ("places", "goals"))
+    result.save(path)
+    for layout in (result.world.layout, goals.layout, gridrl.load(path).world.layout):
+        assert layout.plan.places == {"DEEP": (3, 6), "SHUT": (9, 6), "FENCED": (6, 11), "DOCK": (0, 0)}
+        assert layout.places == {"DEEP": (2, 6), "SHUT": (9, 6), "FENCED": (6, 10), "DOCK": (0, 0)}
+        assert (layout.blocked, layout.walls.sum()) == (("SHUT",), 67)
+    assert (result.world.stops, result.world.goals) == (((6, 10),), ((2, 6),))
+    assert result.expected_return() == pytest.approx(25.72418932)
+    assert [goals.route("DOCK", name).length for name in ("DEEP", "FENCED")] == [8, 16]

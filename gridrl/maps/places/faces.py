@@ -53,6 +53,23 @@ def stopping_cells(
     return {name: [face.cell for face in faces[name]] if name in faces else [cell] for name, cell in places.items()}
 
 
+def nearest_floor(walls: NDArray[np.bool_], places: Mapping[str, Cell]) -> dict[str, list[Cell]]:
+    """`stopping_cells` for a layout saved before 0.3: the nearest floor, even through a wall or a partition."""
+    from scipy import ndimage
+
+    stretch, depth = ndimage.label(~walls)[0], ndimage.distance_transform_cdt(walls, "taxicab")
+    areas, nearest = np.bincount(stretch.ravel()), {}
+    for name, (row, column) in places.items():
+        steps, upright = int(depth[row, column]), _run(walls[:, column], row) > _run(walls[row], column)
+        downs = range(-steps, steps + 1)
+        ring = {(row + down, column + side * (steps - abs(down))) for down in downs for side in (-1, 1)}
+        nearest[name] = sorted(
+            (cell for cell in ring if _is_free(walls, cell)),
+            key=lambda cell: (-areas[stretch[cell]], abs(cell[0] - row if upright else cell[1] - column), cell),
+        )
+    return nearest
+
+
 def pointed_at(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, rack: Box, side: int) -> Cell | None:
     """The first floor straight out from one side of a rack, unless a partition or the map's edge comes first."""
     (row, column), (down, right) = rack.middle, _SIDES[side]
