@@ -341,3 +341,10 @@ def test_an_archive_is_never_written_under_another_kinds_name():
 
 def test_a_world_of_chance_gets_a_verdict_too():
     assert "verdict        not optimal: " in train("lake --steps 100 --seed 0").output
+
+
+@pytest.mark.parametrize("words", ["", "--rule sarsa --sweep exploring-starts=no,yes"])
+def test_regret_with_exploring_starts_is_refused_before_training(words, monkeypatch):
+    for name in ("train", "sweep"):
+        monkeypatch.setattr(gridrl, name, None)
+    assert "--rule posterior-sampling" in train(f"riverswim {words} --curve-of regret --curves x.csv", 2).stderr

@@ -190,3 +190,15 @@ def test_preferences_are_not_drawn_or_measured_as_values():
         [axes] = [each for each in figure.axes if each.images]
         assert axes.child_axes[0].get_ylabel() == "chance of the likeliest action"
         assert axes.images[0].get_array().max() == pytest.approx(0.25)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("world", [gridrl.Blackjack, lambda: gridrl.Taxi(fickle_passenger=True)])
+def test_a_given_policy_may_leave_out_the_hidden_states(world):
+    world, tables = world(), []
+    shown = np.random.default_rng(0).dirichlet(np.ones(world.model.actions), world.visible_states)
+    for policy in (shown, np.tile(shown, (world.model.states // len(shown), 1))):
+        agent = gridrl.MonteCarlo(explore=gridrl.Follow(policy), target=policy.argmax(axis=1))
+        tables.append(gridrl.train(world, agent, steps=100, seed=0).q)
+    assert world.visible_states < world.model.states
+    np.testing.assert_array_equal(*tables)

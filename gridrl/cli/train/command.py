@@ -146,6 +146,7 @@ def train(
     import gridrl
     from gridrl.checks import whole_number
     from gridrl.cli.train.agent import AgentReader, discretiser_from
+    from gridrl.training.results.regret import why_no_regret
     from gridrl.training.results.runs import checked_curve
 
     budget = {unit: None if given[unit] is None else whole_number(unit, given[unit]) for unit in ("steps", "episodes")}
@@ -158,6 +159,8 @@ def train(
         if not isinstance(saved, gridrl.Result):
             raise GridrlError(f"{resume} holds routes to several goals, which can't be resumed")
         checked_curve(curve_of or "return", saved.world)
+        if curve_of == "regret" and (why := why_no_regret(saved.setup, changed)):
+            raise GridrlError(why)
         result, stopped = _watch(
             saved.world.name, lambda progress: saved.resume(**work, world=world, progress=progress)
         )
@@ -172,7 +175,13 @@ def train(
 
     def agent_for(world: Any) -> tuple[Any, dict[str, list[Any]]]:
         reader = AgentReader(world, budget["steps"], budget["episodes"], device, discretiser)
-        return reader.read(of_agent, [text for text in sweep or [] if _name_in(text) not in of_world])
+        agent, grid = reader.read(of_agent, [text for text in sweep or [] if _name_in(text) not in of_world])
+        if curve_of == "regret" and any(grid.get("exploring_starts", [agent.exploring_starts])):
+            raise GridrlError(
+                "regret is measured from the world's own starts, and this agent has exploring starts; "
+                "use --rule posterior-sampling, or another --rule with --exploring-starts no"
+            )
+        return agent, grid
 
     agent, grid = agent_for(world)
     if of_world:  # each world has its own defaults

@@ -11,16 +11,18 @@ from gridrl.training.setup.setup import Setup, grouped
 from gridrl.training.setup.tasks import has_episodes
 
 
-def why_no_regret(setup: Setup) -> str:
+def why_no_regret(setup: Setup, changing_world: bool = False) -> str:
     """Or "", if there is one."""
     if not setup.worlds[0].finite:
         return f"regret needs the planner, and so a finite world; {setup.worlds[0].name} is not one"
     if any(agent.exploring_starts for agent in setup.agents):
         return (
             "regret is measured from the world's own starts, and this agent has exploring starts, as default agents "
-            "often do; train one without them, such as gridrl.QLearning()"
+            "often do; pass train one without them, such as gridrl.PosteriorSampling() or "
+            "gridrl.default_agent(world, gridrl.QLearning, exploring_starts=False)"
         )
-    return 'training changed world, so it has no one optimum; use curve("reward")' if setup.earlier else ""
+    changed = setup.earlier or changing_world
+    return 'training changed world, so it has no one optimum; use the curve of "reward"' if changed else ""
 
 
 def regret_of(setup: Setup, history: History) -> Floats:
