@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -96,6 +97,9 @@ class Agent:
     def planned_updates(self) -> int:
         """About how many updates it makes at each step, besides the step's own."""
         return 0
+
+    def forget(self, memory: Mapping[str, Any], state: int, action: int) -> None:
+        """Take a move that was found to be illegal out of one run's model, if the rule keeps one."""
 
     @property
     def is_on_policy(self) -> bool:

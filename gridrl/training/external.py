@@ -63,6 +63,11 @@ class External:
         self._mode = AutoresetMode(self._envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._encoding, self._learners = setup.encoding(setup.worlds[0]), learners
         self._relay, self._debug = SimpleNamespace(**learners.task.source.data), debug
+        # A mask may forbid an action that was already taken in its state, and that a rule has yet to learn from.
+        self._taken = np.zeros(learners.values[:, :, 0].shape, bool)
+        self._withdrawn: list[set[tuple[int, int]]] = [set() for _ in range(len(learners))]
+        self._to_forget: set[tuple[int, int]] = set()
+        self._agent = setup.agents[0]
 
     def __enter__(self) -> Self:
         return self
@@ -77,9 +82,10 @@ class External:
     def _train(self, run: int, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None:
         learners, envs, relay, count = self._learners, self._envs, self._relay, self._learners.num_envs
         self._own = {name: column[run * count : (run + 1) * count] for name, column in learners.envs.items()}
-        self._table, made, stops = learners.values[run], learners.runs["steps"], learners.runs["stop"]
+        self._run, self._table, made, stops = run, learners.values[run], learners.runs["steps"], learners.runs["stop"]
         self._begin(np.ones(count, bool), *envs.reset(seed=int(self._own["stream.1"][0] >> 2)))
         restarting, reported = np.zeros(count, bool), time.monotonic()
+        self._enforce_masks(~restarting)
         while len(numbers := learners.aim(steps, episodes, NEVER // 2)):
             choose, learn = (
                 kernel_for(program_for(half, learners, WIDTH, True, numbers=numbers, halt=_NEVER_HALT), self._debug)
@@ -93,6 +99,8 @@ class External:
                     self._encoding.actions_of(self._own["action"])
                 )
                 relay.reward[:], relay.terminated[:] = rewards, terminated
+                if self._encoding.binning is None:
+                    self._taken[run, self._own["state"][~restarting], self._own["action"][~restarting]] = True
                 ended = np.logical_or(terminated, truncated)
                 relay.next_state[:] = self._states_reached(observations, info, ended, relay.terminated | restarting)
                 if not np.isfinite(relay.reward).all():
@@ -106,6 +114,7 @@ class External:
                     observations, info = envs.reset(options={"reset_mask": ended})
                 if ended.any():
                     self._begin(ended, observations, info)
+                self._enforce_masks(~restarting)
                 if time.monotonic() > reported + _SECONDS_BETWEEN_REPORTS:
                     report()
                     reported = time.monotonic()
@@ -140,6 +149,27 @@ class External:
             if mask.shape != (actions,):
                 raise GridrlError(f'info["action_mask"] has shape {mask.shape}, and there are {actions} actions')
         env, action = np.nonzero(np.reshape(masks, (-1, actions)) == 0)
-        self._table[states[given][env], :, action] = ILLEGAL
-        if (self._table[states[given][env], 0] == ILLEGAL).all(axis=1).any():
+        state = states[given][env]
+        late = self._taken[self._run, state, action]
+        self._to_forget.update(zip(state[late].tolist(), action[late].tolist(), strict=True))
+        self._rule_out(state[~late], action[~late])
+
+    def _enforce_masks(self, acting: NDArray[np.bool_]) -> None:
+        """Rule out the withdrawn actions, which learning may have given a value again, and free whoever chose one."""
+        withdrawn = self._withdrawn[self._run]
+        for entry in sorted(self._to_forget - withdrawn):
+            self._agent.forget(self._rules_memory(), *entry)
+            withdrawn.add(entry)
+        self._to_forget.clear()
+        if withdrawn:
+            self._rule_out(*np.transpose(list(withdrawn)))
+            self._own["undecided"] |= acting & (self._table[self._own["state"], 0, self._own["action"]] == ILLEGAL)
+
+    def _rules_memory(self) -> dict[str, NDArray[Any]]:
+        arrays = self._learners.memory.changing().items()
+        return {key.removeprefix("rule."): each[self._run] for key, each in arrays if key.startswith("rule.")}
+
+    def _rule_out(self, states: NDArray[np.intp], actions: NDArray[np.intp]) -> None:
+        self._table[states, :, actions] = ILLEGAL
+        if (self._table[states, 0] == ILLEGAL).all(axis=1).any():
             raise GridrlError("the action masks leave a state that is not terminal with no legal action")

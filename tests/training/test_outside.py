@@ -121,3 +121,42 @@ def test_whole_numbers_are_cells_and_are_never_merged(as_dict):
 def test_a_mask_of_the_wrong_length_is_an_error(mask):
     with pytest.raises(gridrl.GridrlError, match="there are 4 actions"):
         gridrl.train(Maze(mask=mask), QLearning(), steps=5)
+
+
+class LockedDoor(gym.Env):
+    """Action 0 goes along three cells, at a cost. Action 1 is free, and is only then found to be forbidden."""
+
+    observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(2)
+
+    def __init__(self):
+        self.locked = set()
+
+    def reset(self, *, seed=None, options=None):
+        self.cell = 0
+        return 0, {}
+
+    def step(self, action):
+        assert not (action and self.cell in self.locked)
+        self.locked |= {self.cell} if action else set()
+        self.cell += 1 - action
+        return self.cell, action - 1.0, self.cell == 3, False, {"action_mask": [1, int(self.cell not in self.locked)]}
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(
+    "agent",
+    [
+        QLearning(0.5, 1),
+        QLearning(0.5, 1, lam=0.5),
+        gridrl.Sarsa(0.5, 1),
+        gridrl.Sarsa(0.5, 1, n=3),
+        gridrl.DoubleQLearning(0.5, 1),
+        gridrl.MonteCarlo(gamma=1),
+        gridrl.DynaQ(0.5, 1),
+        gridrl.PrioritisedSweeping(gamma=1),
+    ],
+    ids=lambda agent: type(agent).__name__,
+)
+def test_a_mask_may_forbid_the_action_just_taken(agent):
+    result = gridrl.train(LockedDoor(), agent.replace(explore=EpsilonGreedy(0.5)), steps=150, seed=0)
+    np.testing.assert_allclose(result.q[0, :3], [[-3, -np.inf], [-2, -np.inf], [-1, -np.inf]], atol=0.05)

@@ -102,3 +102,11 @@ class DynaQ(Agent):
     @property
     def planned_updates(self) -> int:
         return self.planning
+
+    def forget(self, memory: Mapping[str, Any], state: int, action: int) -> None:
+        moves, places, seen = memory["moves"], memory["places"], memory["seen"]
+        if place := places[state, action]:
+            seen -= 1
+            last = moves[place - 1] = moves[seen[0]]
+            places[last["state"], last["action"]], places[state, action] = place, 0
+            moves[seen[0]] = 0

@@ -225,3 +225,7 @@ class PrioritisedSweeping(Counting):
     @property
     def planned_updates(self) -> int:
         return self.planning
+
+    def forget(self, memory: Mapping[str, Any], state: int, action: int) -> None:
+        entry = memory["entries"].reshape(len(memory["states"]), -1)[state, action]
+        entry["value"] = entry["total_reward"] = -np.inf
