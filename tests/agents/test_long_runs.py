@@ -20,7 +20,16 @@ def Averaging(q, step, settings, memory):
     q[step.state, step.action] += settings.alpha * (step.reward - q[step.state, step.action])
 
 
-@pytest.mark.parametrize("agent", [MonteCarlo(), QLearning(VisitCount(1)), Averaging(VisitCount(1))], ids=repr)
+@gridrl.explorer
+def Greedy(q, state, settings, memory, random):
+    return q.best_action(state, random)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [MonteCarlo(), QLearning(VisitCount(1)), Averaging(VisitCount(1), explore=Greedy())],
+    ids=["MC", "Q", "own"],
+)
 def test_a_mean_of_ten_million_samples_is_within_sampling_error(agent):
     assert assert_compiles_alike(COIN, agent, steps=40).resume(episodes=10**7).q[0, 0, 0] == MEAN
 

@@ -86,13 +86,6 @@ def test_episodes_with_no_time_limit_are_played_to_their_end():
     assert not result.cut_episodes.any()
 
 
-def test_only_an_episode_that_can_no_longer_end_is_cut():
-    world = gridrl.FiniteWorld.from_function(2, 4, lambda state, action: (1, -1, state == 0 and action > 0), 0)
-    result = gridrl.train(world, QLearning(1, 0.9, EpsilonGreedy(1)), runs=8, episodes=40, seed=0, threads=1)
-    assert (result.cut_episodes > 0).all()
-    np.testing.assert_array_equal(result.steps, 40 + 999 * result.cut_episodes)
-
-
 def test_returns_are_summed_in_float64():
     world = gridrl.FiniteWorld.from_function(1, 4, lambda *_: (0, -0.1, False), 0, max_episode_steps=10**6)
     result = gridrl.train(world, QLearning(1, 0.5), episodes=1, seed=0)

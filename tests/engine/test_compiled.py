@@ -1,8 +1,12 @@
-"""Machine code gives the interpreter's bits, however the work is cut up. Between them the jobs use every stage."""
+"""Machine code gives the interpreter's bits, however the work is cut up.
+
+With the averages of `tests/agents/test_long_runs.py`, which have users' parts, these tests compile every stage.
+"""
 
 import numpy as np
 import pytest
 from numba.core import event
+from scipy import special
 
 import gridrl
 from gridrl import DoubleQLearning, ExpectedSarsa, Linear, QLearning, RandomValues, Sarsa, VisitCount
@@ -35,6 +39,7 @@ JOBS = {
     ),
     "Monte Carlo": (WORLD, gridrl.MonteCarlo(), {"steps": 60}),
     "Dyna": (WORLD, gridrl.DynaQ(explore=gridrl.LeastTried(), bonus=0.1), {"steps": 60}),
+    "probabilities": (WORLD, gridrl.Retrace(explore=gridrl.EpsilonGreedy(0.4)), {"steps": 60}),
     "sweeping": (FLOOR, gridrl.PrioritisedSweeping(initial=RandomValues()), {"steps": 60}),
 }
 
@@ -59,6 +64,21 @@ def test_an_episode_longer_than_its_buffer(monkeypatch):
     world = gridrl.FiniteWorld.from_function(2, 3, lambda *_: moves, 0, gamma=1, max_episode_steps=700)
     result = gridrl.train(world, gridrl.MonteCarlo(gamma=1), episodes=1, seed=0)
     assert result.learners.runs["total_return"][0] in result.q[0, 0]  # the first step's return is the whole episode's
+
+
+def test_only_an_episode_that_can_no_longer_end_is_cut():
+    world = gridrl.FiniteWorld.from_function(2, 4, lambda state, action: (1, -1, state == 0 and action > 0), 0)
+    result = gridrl.train(world, QLearning(1, 0.9, gridrl.EpsilonGreedy(1)), runs=8, episodes=40, seed=0, threads=1)
+    assert (result.cut_episodes > 0).all()
+    np.testing.assert_array_equal(result.steps, 40 + 999 * result.cut_episodes)
+
+
+def test_an_explorers_probabilities_are_listed_as_its_schedule_stands():
+    result = gridrl.train(
+        WORLD, QLearning(explore=gridrl.Softmax(Linear(3, 1, steps=40))), runs=2, steps=20, debug=True
+    )
+    listed = cpu.probabilities(result.learners, np.array([1, 0]), np.array([4, 1]))
+    np.testing.assert_allclose(listed, special.softmax(result.q[::-1, [4, 1]] / 2, axis=-1), atol=1e-6)
 
 
 def test_new_hyperparameters_and_sizes_compile_nothing():
