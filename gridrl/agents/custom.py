@@ -36,7 +36,7 @@ def rule(function: Any = None, /, *, memory: Mapping[str, Memory] | None = None,
 
     The function is ordinary Python that Numba compiles. It reads and sets `q[state, action]`, and may ask for
     `q.best(state)`. `step` has `state`, `action`, `reward`, `next_state`, `terminated`, `truncated`, `time`,
-    `next_action`, `expected_value`, `random` and `probability`.
+    `next_action`, `expected_value`, `random` and `probability`, in that order if it is unpacked.
 
     Args:
         function: given by the decorator, which may be used with or without brackets.

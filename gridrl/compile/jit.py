@@ -152,6 +152,11 @@ def timing(work: Any) -> Iterator[None]:
         work.seconds += max(0.0, time.perf_counter() - began - (compiling.duration if compiling.done else 0))
 
 
+def untimed() -> Any:
+    """A block that `timing` takes for compiling."""
+    return event.trigger_event("numba:compiler_lock")
+
+
 def inlined(function: Function) -> Function:
     return extending.register_jitable(**CALLEE_OPTIONS)(function)
 

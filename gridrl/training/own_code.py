@@ -96,7 +96,7 @@ def _compare(setup: Setup, suspects: str, width: int, steps: int) -> None:
         return
     compiled, plain = (_Alone(setup, 0, min(setup.num_envs, 2), each) for each in (width, None))
     size = sum(each.nbytes for each in plain.learners.state().values())
-    with quietly():
+    with jit.untimed(), quietly():
         _step(compiled, 1)  # which compiles
         compiled.restore(plain.learners.state())
         deadline = time.process_time() + _MOST_SECONDS_COMPARING
@@ -129,14 +129,17 @@ def _results(compiled: Learners, plain: Learners) -> dict[str, tuple[Any, Any]]:
     """Those of both sides, in the order of cause and effect."""
     world = [name for name in compiled.envs if name.startswith("world.")]
     ended = compiled.runs["episodes"] - plain.runs["episodes"]
-    named = {"the action": (compiled.envs["action"], plain.envs["action"])}
+    # A last digit can put a state in another bin, and all that follows then differs with no fault of the user's.
+    alike = all(np.array_equal(compiled.envs[name], plain.envs[name]) for name in world)
+    named: dict[str, tuple[Any, Any]] = {}
+    if alike or "next_action" not in compiled.agents.needs:
+        named["the action"] = compiled.envs["action"], plain.envs["action"]
     named |= {f"state[{name.partition('.')[2]}]": (compiled.envs[name], plain.envs[name]) for name in world}
     named |= {
         "the reward so far": (compiled.runs["reward"], plain.runs["reward"]),
         "terminated": (ended > 0, ended < 0),
     }
-    # A last digit can put a state in another bin, and all that follows then differs with no fault of the user's.
-    if all(np.array_equal(compiled.envs[name], plain.envs[name]) for name in world):
+    if alike:
         named["the observation's bin"] = compiled.envs["state"], plain.envs["state"]
         arrays = compiled.memory.public(), plain.memory.public()
         named |= {f"memory.{name}": (arrays[0][name], arrays[1][name]) for name in arrays[0]}

@@ -52,7 +52,7 @@ def train(
         discretiser: the bins or tiles for real-valued observations, by default the world's.
         curve_points: the most points in each run's learning curve: 64 for steps, 512 for episodes.
         progress: called now and then with the share of the work done and the updates made.
-        debug: run in plain Python, and so thousands of times slower, so that your own code can use `print` and
+        debug: run in plain Python, at a few thousand steps a second, so that your own code can use `print` and
             `breakpoint`, and its errors have tracebacks.
 
     Raises:

@@ -22,7 +22,7 @@ from gridrl.compile.columns import like, real
 from gridrl.compile.draws import Random, random_at
 from gridrl.compile.jit import inlined
 from gridrl.compile.stages import linker, store
-from gridrl.compile.users.blame import DEBUGGING, located, quietly
+from gridrl.compile.users.blame import DEBUGGING, explained, located, quietly
 from gridrl.compile.users.checks import require
 from gridrl.compile.users.draws import CHECKED_RANDOM, CheckedRandom, random_for
 from gridrl.compile.users.snapshot import ByValue, Snapshot, checked_function, snapshot_of
@@ -232,12 +232,20 @@ def _shapes(key: str, twins: Sequence[Twin], actions: Sequence[float]) -> tuple[
         if not DEBUGGING.get():
             raise
         shapes = None
-    if shapes is None:  # so play a little, and see what comes
-        with quietly(), np.errstate(all="ignore"):
-            return _found_by(twins, [*actions] * (_TRIAL_STEPS // len(actions) + 1), lambda twin, *given: twin(*given))
-    if linker.is_stable(key):
+    if shapes is not None and linker.is_stable(key):
         store.write(key, json.dumps(shapes).encode())
-    return shapes
+    return shapes or _tried(twins, actions)
+
+
+def _tried(twins: Sequence[Twin], actions: Sequence[float]) -> tuple[list[str], int]:
+    """With no compiler to say what the functions return, play a little and see."""
+    try:
+        with quietly(), np.errstate(all="ignore"):
+            return _found_by(twins, [*actions] * (_TRIAL_STEPS // len(actions)), Twin.__call__)
+    except Exception as error:
+        if DEBUGGING.get() or isinstance(error, CodeError):
+            raise
+        raise explained(error, "a simulator", None, "") from error
 
 
 def _found_by(twins: Sequence[Twin], actions: Sequence[float], call: Callable[..., Any]) -> tuple[list[str], int]:
