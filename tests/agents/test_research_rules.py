@@ -140,6 +140,20 @@ def test_off_policy_rules_learn_the_targets_values(agent):
     assert abs(learned - exact).max() < 0.1 < abs(uncorrected - exact).max() / 5
 
 
+@pytest.mark.parametrize("rule", [ActorCritic, Reinforce, Retrace, PosteriorSampling])
+def test_the_defaults_close_most_of_the_gap_to_the_optimum(rule):
+    steps = 20_000 if rule is PosteriorSampling else 1_000_000
+    result = gridrl.train(WORLD, rule(), runs=5, steps=steps, seed=0, threads=1)
+    at_random, best = (gridrl.evaluate(WORLD, each).expected_return for each in (AT_RANDOM, gridrl.solve(WORLD).policy))
+    assert (result.expected_return() > best - (best - at_random) / 10).all()
+
+
+def test_differential_q_learnings_defaults_swim_up_the_river():
+    result = gridrl.train(gridrl.RiverSwim(), DifferentialQLearning(), steps=1_000_000, seed=0)
+    assert result.optimal
+    assert result.memory["rate"][0, 0] == pytest.approx(0.25717, abs=0.01)
+
+
 def test_differential_q_learning_takes_an_end_as_a_step_to_the_next_start():
     """One step for 2 earns more a step than two steps for 3, which earn more an episode."""
     moves = {(0, 0): [(1.0, 0, 2, True)], (0, 1): [(1.0, 1, 0, False)], (1, 0): [(1.0, 1, 3, True)]}

@@ -70,30 +70,43 @@ def _back_up_means(q: Table, settings: View, memory: View) -> None:
 @inlined
 def _draw_model(q: Table, random: Random, settings: View, memory: View) -> int:
     """Returns how many pieces the prior's chances were broken into."""
-    pieces, used, prior = memory.pieces, 0, np.float64(settings.prior)
+    pieces, prior = 0, np.float64(settings.prior)
     for number in range(len(memory.entries)):
         entry, (state, action) = memory.entries[number], divmod(number, q.actions)
         mean, deviation = entry["total_reward"] / (entry["tries"] + 1), settings.noise / np.sqrt(entry["tries"] + 1)
         memory.rewards[number] = ILLEGAL if q[state, action] == ILLEGAL else random.normal(mean, deviation)
-        rest: Any = np.float64(random.gamma(prior))
-        total, endings, found = rest, np.int64(entry["tries"]), entry["first_from"]
-        while found:
-            link = memory.links[index(found)]
-            memory.chances[index(found)] = weight = random.gamma(np.float64(link["count"]))
-            total, endings, found = total + weight, endings - link["count"], link["next_from"]
-        total += random.gamma(np.float64(endings)) if endings > 0 else 0.0
-        found = entry["first_from"]
-        while found:
-            memory.chances[index(found)] /= total
-            found = memory.links[index(found)]["next_from"]
-        rest, room = rest / total if entry["tries"] else 1.0, len(pieces) // len(memory.entries)
-        while rest > 0:
-            room -= 1
-            left = rest * random.uniform() ** (1 / prior) if room and rest > _SMALLEST_PIECE else 0.0
-            piece = pieces[index(used)]
-            piece["entry"], piece["next_state"] = number, random.integers(len(memory.values))
-            piece["chance"], rest, used = rest - left, left, used + 1
-    return used
+        priors_share = _draw_chances(entry, prior, random, memory) if entry["tries"] else 1.0
+        pieces = _deal_out(priors_share, number, pieces, prior, random, memory)
+    return pieces
+
+
+@inlined
+def _draw_chances(entry: Any, prior: float, random: Random, memory: View) -> float:
+    """Of the outcomes that were seen. Returns the chance that is left for the prior."""
+    total = priors_weight = np.float64(random.gamma(prior))
+    endings, found = np.int64(entry["tries"]), entry["first_from"]
+    while found:
+        link = memory.links[index(found)]
+        memory.chances[index(found)] = weight = random.gamma(np.float64(link["count"]))
+        total, endings, found = total + weight, endings - link["count"], link["next_from"]
+    total += random.gamma(np.float64(endings)) if endings > 0 else 0.0
+    found = entry["first_from"]
+    while found:
+        memory.chances[index(found)] /= total
+        found = memory.links[index(found)]["next_from"]
+    return priors_weight / total
+
+
+@inlined
+def _deal_out(chance: float, entry: int, pieces: int, prior: float, random: Random, memory: View) -> int:
+    """Break a chance into further pieces, each for a random state. Returns how many pieces there now are."""
+    last = pieces + len(memory.pieces) // len(memory.entries) - 1
+    while chance > 0:
+        left = chance * random.uniform() ** (1 / prior) if pieces < last and chance > _SMALLEST_PIECE else 0.0
+        piece = memory.pieces[index(pieces)]
+        piece["entry"], piece["next_state"] = entry, random.integers(len(memory.values))
+        piece["chance"], chance, pieces = chance - left, left, pieces + 1
+    return pieces
 
 
 @inlined
