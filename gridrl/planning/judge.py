@@ -11,7 +11,7 @@ from gridrl.agents.agent import Agent
 from gridrl.errors import GridrlError
 from gridrl.planning import causes, routes
 from gridrl.planning.routes import Drive, Route
-from gridrl.planning.scoring import Policies, Scorer, scorer_of
+from gridrl.planning.scoring import OneStepScorer, Policies, Scorer, scorer_of
 from gridrl.planning.solvers.policy_iteration import Optimum, optimise
 from gridrl.worlds.finite.model import spread
 from gridrl.worlds.finite.world import FiniteWorld
@@ -22,6 +22,7 @@ Table = NDArray[np.floating]
 _TOO_FINE = "float64 can't tell the best actions apart, as its rounding error there could hide a reward"
 _UNPROVEN = "but there are too many to rule one out; gap() is the most that one could add"
 _TOO_FAR = "even the shortest route is too long"
+_STARTS_AT_ONCE = 2**14  # a large table is then never copied whole
 _NEARLY = 0.99
 
 
@@ -82,13 +83,16 @@ class Judge:
         """By state and action."""
         if self._planner and self._by_distance:
             return self._planner.right
-        return self._right_for(self.scorer)
+        return self._one_step.right if self._one_step else self._right_for(self.scorer)
 
     def share_right(self, q: Table, chances: Table | None = None) -> NDArray[np.float64]:
         """For each of a stack of tables, 1 if it is optimal, and otherwise roughly how near it is."""
         q, starts = self._shown(q, chances), self._starts
-        shares = (~_mistakes(q.compress(starts, axis=1), self.right.compress(starts, axis=0))).mean(axis=1)
-        if self._by_distance and self._starts_everywhere:
+        mistakes = np.zeros(len(q), int)
+        for some in np.array_split(np.flatnonzero(starts), -(-np.count_nonzero(starts) // _STARTS_AT_ONCE)):
+            mistakes += np.count_nonzero(_mistakes(q.take(some, axis=1), self.right.take(some, axis=0)), axis=1)
+        shares = 1 - mistakes / np.count_nonzero(starts)
+        if (self._by_distance and self._starts_everywhere) or self._one_step:
             return shares
         hopeful = shares == 1
         if self._by_earnings:
@@ -159,6 +163,12 @@ class Judge:
         # With slip or a discount, the lengths don't show what is wrong.
         fault = f"its move from {world.place_of(int(wrong.argmax()))!r} is not the best: " * bool(wrong.any())
         return replace(route, reason=fault + cause)
+
+    @property
+    def _one_step(self) -> OneStepScorer | None:
+        """The scorer, if it can judge with nothing solved."""
+        scorer = None if self._by_distance else self.scorer
+        return scorer if isinstance(scorer, OneStepScorer) and not scorer.has_ties else None
 
     @property
     def _standard(self) -> Optimum:

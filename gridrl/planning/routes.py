@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # routes on a plain map need no world, and worlds take a whil
 
 Outcome = Literal["arrived", "loop", "collision", "truncated"]
 
+_STATES_AT_ONCE = 2**13  # so that the arrays in between stay in the cache
 _FLOAT32_TIE = 2.0**-19  # a few roundings of a table's largest value
 
 
@@ -226,10 +227,11 @@ class Planner:
         """By state and action, whether the move begins a cheapest route."""
         moves, limit = self.moves, np.where(np.isfinite(self.distances), self.distances * ROUNDING, -1.0)
         right = np.empty(moves.successor.shape, bool)
-        for action in range(moves.actions):  # a column at a time, to save memory
-            successor = moves.successor[:, action]
-            right[:, action] = self.distances.take(successor) + moves.costs[:, action] <= limit
-            right[:, action] &= successor != np.arange(moves.states, dtype=np.int32)
+        for first in range(0, moves.states, _STATES_AT_ONCE):
+            some = slice(first, first + _STATES_AT_ONCE)
+            successor = moves.successor[some].T.copy()  # NumPy is slow along a short last axis
+            is_short = self.distances.take(successor) + moves.costs_by_state[some].T <= limit[some]
+            right[some] = (is_short & (successor != np.arange(first, first + successor.shape[1], dtype=np.int32))).T
         return right
 
     def distances_at(self, states: ArrayLike) -> NDArray[np.float64]:

@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from gridrl.planning.optima import Optima
 from gridrl.planning.solvers.chain import LARGE, Chain, Floats, Mask, Values
 from gridrl.planning.solvers.elimination import ALWAYS_DENSE
-from gridrl.planning.solvers.sparse_mdp import Choices, SparseMDP
+from gridrl.planning.solvers.sparse_mdp import ROUNDING, Choices, SparseMDP
 from gridrl.planning.time_limit import TimeLimit
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.world import FiniteWorld
@@ -149,7 +150,7 @@ class Scorer:
     @np.errstate(invalid="ignore")
     def mean_at_start(self, values: Floats) -> Floats:
         """For each policy. A matrix product would round differently for each size of batch."""
-        weighted = values.reshape(-1, self.mdp.states).compress(self.starts, axis=1)
+        weighted = values.reshape(-1, len(self.starts)).compress(self.starts, axis=1)
         return (weighted * self._start[self.starts]).sum(axis=1)
 
     def _begin(self, start: Floats) -> None:
@@ -182,13 +183,52 @@ class Scorer:
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
+class OneStepScorer(Scorer):
+    """Where every step ends the episode, as in a bandit. A batch may have thousands, and none needs solving."""
+
+    def __init__(self, model: Model, gamma: float, limit: None, shown: int) -> None:
+        self._model, self.gamma, self.limit = proxy(model), gamma, limit  # a reference would keep the model alive
+        self._paid = np.where(model.legal, (model.probability * model.reward).sum(axis=2), 0)
+        self._best = self._paid.max(axis=1, where=model.legal, initial=-np.inf)
+        size, regret = (model.probability * np.abs(model.reward)).sum(axis=2), self._best[:, None] - self._paid
+        noise = ROUNDING * (size + size.max(axis=1, where=model.legal & (regret == 0), initial=0, keepdims=True))
+        self._regret = np.where(model.legal & (regret > noise), regret, 0)
+        self.right = model.legal & (self._regret == 0)
+        self.has_ties = np.count_nonzero(self.right) > model.states  # which only the planner can tell from near ones
+        self._begin(model.start)
+
+    @cached_property
+    def mdp(self) -> SparseMDP:  # type: ignore[override]
+        return SparseMDP(self._model)
+
+    @cached_property
+    def optima(self) -> Optima:  # type: ignore[override]
+        return Optima(self.mdp, self.gamma)
+
+    @property
+    def optimum(self) -> float:
+        return float(self.mean_at_start(self._best)[0])
+
+    def score(self, policies: Policies) -> Scores:
+        return Scores(self.returns(policies), self._expected(self._regret, policies), np.zeros(len(policies), bool))
+
+    def returns(self, policies: Policies) -> Floats:
+        return self._expected(self._paid, policies)
+
+    def _expected(self, by_action: Floats, policies: Policies) -> Floats:
+        if policies.ndim == 2:
+            return self.mean_at_start(by_action[np.arange(len(by_action)), policies])
+        return self.mean_at_start((policies * by_action).sum(axis=2) / policies.sum(axis=2, dtype=float))
+
+
 _SCORERS: WeakKeyDictionary[Model, dict[tuple[float, int | None, int], Scorer]] = WeakKeyDictionary()
 
 
 def scorer_of(world: FiniteWorld) -> Scorer:
     known, terms = _SCORERS.setdefault(world.model, {}), (world.gamma, world.max_episode_steps, world.visible_states)
     if terms not in known:
-        known[terms] = Scorer(world.model, *terms)
+        one_step = world.max_episode_steps is None and world.model.terminal.all()
+        known[terms] = (OneStepScorer if one_step else Scorer)(world.model, *terms)  # type: ignore[arg-type]
     return known[terms]
 
 

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from gridrl.planning.solvers.elimination import ALWAYS_DENSE, eliminate, rows_of_entries
 from gridrl.planning.solvers.induction import SHORT, backward_induction, never_binds
-from gridrl.planning.solvers.relative_values import relative_value_iteration
+from gridrl.planning.solvers.relative_values import Relative, centred, relative_value_iteration
 from gridrl.planning.solvers.relaxation import relax
 from gridrl.worlds.finite.model import spread
 
@@ -109,7 +109,7 @@ class Chain:
 
     def gains(self) -> Values:
         """The reward a step in the long run. It is 0 once the episode has ended."""
-        if self._may_mix and (relative := relative_value_iteration(self.moves, self.reward, self.size)):
+        if relative := self._relative:
             return Values(np.full_like(self.reward, relative.shared), np.full_like(self.reward, relative.error))
         if not (closed := self.classes >= 0).any():
             return Values(*np.zeros((2, len(closed))))
@@ -123,6 +123,8 @@ class Chain:
 
     def bias(self, gains: Values) -> Values:
         """The expected sum of each step's reward less its state's gain. It averages 0 over each recurrent class."""
+        if self._relative and (found := centred(self.moves, self._relative)):
+            return Values(found[0], np.full_like(self.reward, found[1]))
         homes = np.zeros(len(self.reward), bool)
         homes[self._homes[self._homes >= 0]] = True
         excess = self.paying(self.reward - gains.values, gains.error + _SOLVED * self.size)
@@ -138,6 +140,10 @@ class Chain:
     def _may_mix(self) -> bool:
         """Whether relative value iteration is worth a try."""
         return self.blocks == 1 and len(self.reward) > ALWAYS_DENSE and not (self.deterministic or self.ending.any())
+
+    @cached_property
+    def _relative(self) -> Relative | None:
+        return relative_value_iteration(self.moves, self.reward, self.size) if self._may_mix else None
 
     @cached_property
     def _homes(self) -> NDArray[np.intp]:

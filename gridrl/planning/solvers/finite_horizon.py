@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gridrl.checks import fits_in_memory
 from gridrl.planning.solvers.chain import STEPPED, Floats
-from gridrl.planning.solvers.induction import backward_induction
+from gridrl.planning.solvers.induction import backward_induction, until_level
 from gridrl.planning.solvers.policy_iteration import Optimum
 from gridrl.planning.solvers.sparse_mdp import ROUNDING, SparseMDP
 
@@ -16,7 +16,10 @@ def optimise_within(mdp: SparseMDP, gamma: float, steps: int) -> Optimum:
     def backup(values: Floats) -> Floats:
         return mdp.highest(mdp.backed_up(gamma, values[0]))[None]
 
-    ahead = backward_induction(backup, np.zeros((1, mdp.states)), steps - 1)[0]
+    ahead, left = np.zeros((1, mdp.states)), steps - 1
+    if not mdp.ending[:-1].any():
+        ahead, left = until_level(backup, ahead, gamma, left)
+    ahead = backward_induction(backup, ahead, left)[0]
     q, error = mdp.backed_up(gamma, ahead), ROUNDING * mdp.size + gamma * STEPPED * (mdp.moves @ np.abs(ahead))
     policy = mdp.best(q)
     regret, noise = mdp.by_row(q[policy]) - q, error + mdp.by_row(error[policy])

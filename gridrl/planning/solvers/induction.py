@@ -1,4 +1,4 @@
-"""Values under a time limit, and two proven ways round going through every step up to it."""
+"""Values under a time limit, and three proven ways round going through every step up to it."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 
 SHORT = 256  # steps, which cost less to go through than to prove anything about
 _ROUNDING = 2.0**-50
+_LEVEL = 2.0**-42  # well inside the error that going step by step is allowed
 
 
 def backward_induction(backup: Callable[[Floats], Floats], values: Floats, steps: int) -> Floats:
@@ -40,6 +41,23 @@ def backward_induction(backup: Callable[[Floats], Floats], values: Floats, steps
         if (done := done | straight).all():
             break
     return np.where(done[:, None], final, values)
+
+
+def until_level(backup: Callable[[Floats], Floats], values: Floats, gamma: float, steps: int) -> tuple[Floats, int]:
+    """For a world that never ends: the values after as many of the `steps` as it made, and how many are left.
+
+    Each step's changes lie between the last one's least and greatest, discounted (MacQueen 1966). So once all the
+    values change alike, the rest is a geometric series. It gives up after `SHORT` steps.
+    """
+    for left in range(steps - 1, max(steps - SHORT, 0) - 1, -1):
+        before, values = values, backup(values)
+        if left % 4 == 0:
+            change = values - before
+            series = left if gamma == 1 else gamma and -math.expm1(left * math.log(gamma)) * gamma / (1 - gamma)
+            final = values + series * change.mean()
+            if series * (np.ptp(change) + _ROUNDING * np.abs(values).max()) <= _LEVEL * np.abs(final).min():
+                return final, 0
+    return values, max(steps - SHORT, 0)
 
 
 @np.errstate(over="ignore", divide="ignore")

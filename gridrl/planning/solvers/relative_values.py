@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 _ROUNDING = 2.0**-49  # of one backup, relative to the sizes of its terms
 _LOOSEST_BOUND = 2.0**-43  # relative to the shared part
 _SWEEPS_A_ROUND, _GOOD_PROGRESS = 8, 0.25
+_MOST_SWEEPS = 256
+_LEAST_HOMELINESS = 0.5  # the chance of being at home, over an average state's
 
 
 class Relative(NamedTuple):
@@ -43,3 +45,22 @@ def relative_value_iteration(
             relative = paid + moves @ relative
     shared, error = (low + high) / 2, 2 * slack  # the truth is from `low` to `high`, give or take rounding
     return Relative(relative, shared, error) if error < _LOOSEST_BOUND * abs(shared) else None
+
+
+def centred(moves: sparse.csr_array, relative: Relative) -> tuple[Floats, float] | None:
+    """An undiscounted chain's relative values less their long-run mean, and a bound on each one's error.
+
+    If every state is at one home after k steps with a chance of at least p, it gets there in k / p steps on average,
+    and the errors of so many steps are all that can add up (Doeblin). None if the chain isn't soon shown to have one.
+    """
+    ahead, at_home = relative.values, np.zeros(len(relative.values))
+    at_home[(moves.T @ (moves.T @ np.ones(len(at_home)))).argmax()] = 1
+    for steps in range(_SWEEPS_A_ROUND, _MOST_SWEEPS, _SWEEPS_A_ROUND):
+        for _ in range(_SWEEPS_A_ROUND):
+            ahead, at_home = moves @ ahead, moves @ at_home
+        if at_home.min() * len(at_home) < _LEAST_HOMELINESS:
+            continue
+        # The long-run mean of the values lies among their expectations after any number of steps.
+        if np.ptp(ahead) <= (error := 4 * relative.error * steps / at_home.min()) / len(ahead):
+            return relative.values - ahead.mean(), 2 * error
+    return None

@@ -33,9 +33,8 @@ def regret_of(setup: Setup, history: History) -> Floats:
     for runs in grouped(setup.run_ids % len(setup.worlds)):
         world: Any = setup.world_of(runs[0])
         model, limit = world.model, world.max_episode_steps
-        if model.terminal.all():  # a bandit needs no planner, which would take seconds over a batch of thousands
-            best = (model.probability * model.reward).sum(axis=2).max(axis=1, where=model.legal, initial=-np.inf)
-            regret[runs] = steps[runs] * (model.start @ best) - history.reward[runs]
+        if model.terminal.all():  # each step is an episode, as in a bandit
+            regret[runs] = steps[runs] * scorer_of(world).optimum - history.reward[runs]
             continue
         scorer = scorer_of(world) if world.gamma == 1 else Scorer(model, 1.0, limit, world.visible_states)
         if not has_episodes(world, exploring_starts=False) or scorer.by_gain:
