@@ -3,10 +3,12 @@ import math
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from gridrl.errors import MapError
 from gridrl.maps.frame import Frame
 from gridrl.maps.layout import Layout
+from gridrl.maps.read.images import filters
 from gridrl.maps.read.load import load_map
 
 WALLS = np.array([[1, 0, 0], [0, 0, 1]], bool)
@@ -158,3 +160,11 @@ def test_a_ros_maps_image_is_not_turned_by_its_exif(tmp_path):
     Image.fromarray(~WALLS).convert("L").save(tmp_path / "turned.png", exif=exif)
     assert ros_map(tmp_path, [[0]], image="turned.png") == upright
     assert load_map(tmp_path / "turned.png").shape == (3, 2)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 30), (23, 19, 3)])
+@pytest.mark.parametrize("side", [1, 3, 11, 27])
+def test_the_quick_filters_are_scipys(shape, side):
+    image, size = np.random.default_rng(0).integers(256, size=shape), (side, side, 1)[: len(shape)]
+    np.testing.assert_array_equal(filters.highest_around(image, side), ndimage.maximum_filter(image, size))
+    np.testing.assert_array_equal(filters.lowest_around(image, side), ndimage.minimum_filter(image, size))

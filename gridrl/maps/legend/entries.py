@@ -1,5 +1,6 @@
 """What each symbol, label and colour in a floor plan means."""
 
+import functools
 import math
 import re
 import shlex
@@ -31,6 +32,7 @@ _COST = re.compile(r"cost[ :]*([-+]?(?:\d*\.?\d+(?:e[-+]?\d+)?|nan|inf))")
 WORD = re.compile(r"[^\W\d_]{2,}")
 
 
+@functools.lru_cache(maxsize=2**16)  # a plan asks about each of its labels several times
 def plain(symbol: str) -> str:
     """One spelling for each symbol: no case, no padding, no full-width forms, and 1 for 1.0."""
     symbol = " ".join(unicodedata.normalize("NFKC", symbol).split()).lower()

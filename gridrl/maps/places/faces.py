@@ -36,7 +36,7 @@ def faces_of(
     areas, faces = np.bincount(stretch.ravel()), {}
     open_sides = _open_sides(walls, partitions)
     for name, rack in racks.items():
-        found = [(side, cell) for side in range(4) if (cell := _beside(open_sides, rack, side))]
+        found = _open_faces(open_sides, rack)
         if found[1:]:
             row, column = rack.middle
             upright = _run(walls[:, column], row) > _run(walls[row], column)
@@ -86,6 +86,14 @@ def _open_sides(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None) 
     """For each cell, a bit for each side that has floor beyond it and no partition."""
     sides = np.packbits([ahead(~walls, side) for side in range(4)], axis=0, bitorder="little")[0]
     return np.asarray(sides if partitions is None else sides & ~partitions)
+
+
+def _open_faces(open_sides: NDArray[np.uint8], rack: Box) -> list[tuple[int, Cell]]:
+    row, bottom, column, right = rack
+    if bottom - row == right - column == 1:  # as most of a large plan's are
+        bits = open_sides.item(row, column)
+        return [(side, (row + down, column + across)) for side, (down, across) in enumerate(_SIDES) if bits >> side & 1]
+    return [(side, cell) for side in range(4) if (cell := _beside(open_sides, rack, side))]
 
 
 def _beside(open_sides: NDArray[np.uint8], rack: Box, side: int) -> Cell | None:

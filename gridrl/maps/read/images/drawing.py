@@ -16,6 +16,7 @@ from gridrl.maps.legend.colours import FAMILIES, NEUTRALS, code_of, families_of,
 from gridrl.maps.legend.entries import ARROWS, GOAL, START, WALL, Legend, cost_of, meaning_of
 from gridrl.maps.legend.idle import refuse_idle
 from gridrl.maps.legend.refusal import Doubt, refusal
+from gridrl.maps.read.images.filters import highest_around
 from gridrl.maps.read.images.picture import DARKEST_PAGE, Picture
 from gridrl.maps.read.images.ruling import without_ruling
 from gridrl.maps.source import check_file, counted, quoted
@@ -100,7 +101,7 @@ def _role_grid(
     pale = picture.pale_lines(grid == 0) & (grid == 1)
     if pale.any():  # but not in or beside a colour that the legend makes floor
         page = next(index for index, role in enumerate(roles) if role != "wall") if floors else -1
-        pale &= ~ndimage.maximum_filter(((by_colour > 0) & (picture.area_of != page))[picture.cells], 7)
+        pale &= ~highest_around(((by_colour > 0) & (picture.area_of != page))[picture.cells], 7)
     grid[pale] = 0
     if count := int(ink.sum() + pale.sum()):
         notes.append(f"Read {counted(count, 'pixel')} of lettering, thin lines and edges as walls.")

@@ -6,6 +6,7 @@ from PIL import Image
 from scipy import ndimage
 
 from gridrl.errors import MapError
+from gridrl.maps.read.images.filters import highest_around, highest_channel, lowest_around, range_around
 
 # Differences between colours are the largest over red, green and blue, from 0 to 255.
 _SAME = 5  # too little to see
@@ -85,10 +86,9 @@ class Picture:
     def _flat(self, image: Image.Image) -> NDArray[np.int16]:
         """The colours of squares that are even throughout, the commonest first; then black and white, if present."""
         blocks = np.asarray(image.reduce(_BLOCK)).astype(np.int16)
-        highest, lowest = (extreme(blocks, (3, 3, 1)) for extreme in (ndimage.maximum_filter, ndimage.minimum_filter))
         # Stripes average out to an even colour that no pixel has.
         middles = np.asarray(image.resize(blocks.shape[1::-1], Image.Resampling.NEAREST))
-        is_even = ((highest - lowest).max(axis=-1) <= _FAINT) & (_difference(middles, blocks) <= _FAINT)
+        is_even = (range_around(blocks, 3) <= _FAINT) & (_difference(middles, blocks) <= _FAINT)
         is_even &= ndimage.binary_dilation(
             ndimage.binary_erosion(is_even, np.ones((2, 1))) | ndimage.binary_erosion(is_even, np.ones((1, 2)))
         )
@@ -127,7 +127,7 @@ class Picture:
             grain = 4 * np.median(contrast[floor | strays])  # a scan is noisy all over
             faint = np.full(self.cells.shape, np.clip(grain, _FAINT * (1 + self._is_lossy), 40), np.uint8)
             edges = (_difference(self.colours, floors[0]) * share).astype(np.uint8)[self.cells]
-            noise = np.maximum(faint, ndimage.maximum_filter(edges, reach))
+            noise = np.maximum(faint, highest_around(edges, reach))
         drawn = strays & (contrast > faint)
         rows, columns = np.nonzero(drawn)
         own, is_edge = contrast[rows, columns], np.zeros(len(rows), bool)
@@ -139,7 +139,7 @@ class Picture:
         drawn[rows[is_edge], columns[is_edge]] = False
         # What is pale is followed from the open floor into the noise beside a wall, so that it leaves no gap there.
         sure = (drawn & (contrast > noise)) | ~(strays | floor)
-        pale = sure & (ndimage.maximum_filter(contrast, 5) < _PALE)
+        pale = sure & (highest_around(contrast, 5) < _PALE)
         likely = drawn & (contrast > noise // 3)
         return np.asarray(strays & (sure | ndimage.binary_propagation(pale, _AROUND, likely)))
 
@@ -152,26 +152,24 @@ class Picture:
         if self._is_crisp or walls.all():
             return np.zeros_like(walls)
         grey = np.asarray(Image.fromarray(self._rgb).convert("L"))
-        depth, (reach, share) = ndimage.black_tophat(grey, _WIDEST_LINE), _RINGING[True]
-        edges = ndimage.morphological_gradient(self._rgb, (3, 3, 1)).max(axis=-1)
-        noise = np.maximum(
-            ndimage.maximum_filter(edges, reach) * np.float32(share), _SAME + 3 * np.median(depth[~walls])
-        )
+        depth, (reach, share) = lowest_around(highest_around(grey, _WIDEST_LINE), _WIDEST_LINE) - grey, _RINGING[True]
+        edges = range_around(self._rgb, 3)
+        noise = np.maximum(highest_around(edges, reach) * np.float32(share), _SAME + 3 * np.median(depth[~walls]))
         pieces = ndimage.label((depth > noise) & (depth < _PALE // 2), _AROUND)[0]
         sure = (np.bincount(pieces.ravel()) >= reach // 2)[pieces] & (pieces > 0)
         if not sure.any():
             return np.zeros_like(walls)
-        strength = ndimage.maximum_filter(depth * sure, reach + 10)  # as far as the far side of the noise
+        strength = highest_around(depth * sure, reach + 10)  # as far as the far side of the noise
         likely = (strength > 0) & (depth > strength // 3) & (depth < _PALE // 2)
         # Noise may wipe out a pixel or two of a line, so whatever lies between two of its pieces is filled in.
         pieces = np.where(walls & ~likely, 1, (ndimage.label(likely, _AROUND)[0] + 1) * likely)
-        first = ndimage.minimum_filter(np.where(pieces, pieces, pieces.max()), 5)
-        gaps = (ndimage.maximum_filter(pieces, 5) > first) & (pieces == 0)
+        first = lowest_around(np.where(pieces, pieces, pieces.max()), 5)
+        gaps = (highest_around(pieces, 5) > first) & (pieces == 0)
         return np.asarray(ndimage.binary_propagation(sure, _AROUND, likely | gaps))
 
 
 def _difference(colours: NDArray[np.integer], others: NDArray[np.integer]) -> NDArray[np.int16]:
-    return np.asarray(np.abs(colours.astype(np.int16) - others).max(axis=-1))
+    return highest_channel(np.abs(colours.astype(np.int16) - others))
 
 
 def _blend(
@@ -180,4 +178,4 @@ def _blend(
     """The share of `other` in the mix with `one` that is nearest to each colour, and how far from it that mix is."""
     offset, span = colours.astype(np.float32) - one, other.astype(np.float32) - one
     share = ((offset * span).sum(axis=-1) / np.maximum((span * span).sum(axis=-1), 1)).clip(0, 1)
-    return share, np.abs(offset - share[..., None] * span).max(axis=-1)
+    return share, highest_channel(np.abs(offset - share[..., None] * span))

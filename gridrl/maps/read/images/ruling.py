@@ -8,6 +8,7 @@ from scipy import ndimage
 from gridrl.errors import MapError
 from gridrl.maps.legend.colours import roles_of
 from gridrl.maps.legend.entries import Legend
+from gridrl.maps.read.images.filters import lowest_around
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +45,7 @@ def without_ruling(drawing: Image.Image, legend: Legend, is_lossy: bool) -> Imag
 def _pale_lines(grey: NDArray[np.uint8], margin: int) -> Floats:
     """The middle row of each, going by the pixels with nothing dark in the square of side `margin` around them."""
     sample = grey[:, :: 1 + grey.shape[1] // _SAMPLES]
-    is_open = ndimage.minimum_filter(sample, margin) >= _DARKEST
+    is_open = lowest_around(sample, margin) >= _DARKEST
     depth = ndimage.black_tophat(sample, (_WIDTH, 1), mode="constant", cval=int(sample.max())) * is_open
     rows = np.flatnonzero((depth >= _FAINTEST).sum(axis=1) >= np.maximum(is_open.sum(axis=1), sample.shape[1] / 3) / 2)
     runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
