@@ -1,13 +1,11 @@
 """Trying every action in turn."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from gridrl.agents.explorers.explorer import Explorer
-from gridrl.agents.parts import Array, Part, Sizes
+from gridrl.agents.parts import Part
 from gridrl.agents.tables.values import ILLEGAL, Values
 from gridrl.compile.draws import Random
 from gridrl.compile.jit import i32, inlined
@@ -22,12 +20,6 @@ def least_tried(q: Values, state: int, settings: View, memory: View, random: Ran
         if (q[state, action] != ILLEGAL) & (q.visits(state, action) < fewest):
             fewest, chosen = q.visits(state, action), i32(action)
     return chosen
-
-
-def _policy(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
-    """Each state's chances, summed up to each action, in units of 2**-31."""
-    sums = settings["policy"].chances(sizes).cumsum(axis=1)
-    return {"sums": Array(sums.shape, np.uint32, "batch", contents=np.rint(sums / sums[:, -1:] * 2**31))}
 
 
 @inlined
