@@ -128,7 +128,9 @@ def test_ten_thousand_robots(race, maps, traffic):
         runs.append(gridrl.run_fleet(layout, 10_000, traffic=traffic, seed=0, threads=2).throughput)
         return 1
 
-    [record] = race("large fleet", f"traffic {traffic}", {"gridrl": job}, 1, memory=True, warm_up=False).values()
+    [record] = race(
+        "large fleet", f"traffic {traffic}", {"gridrl": job}, 1, memory=traffic == "none", warm_up=False
+    ).values()
     record["figures"] = {"Goals a step": runs[:1]}
 
 

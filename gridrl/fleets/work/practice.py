@@ -26,14 +26,12 @@ class _Candidate(NamedTuple):
     strictness: Strictness
 
 
-_CANDIDATES = (
-    _Candidate("none", Strictness(0, 0, 1)),
-    *(_Candidate("lanes", Strictness(*each)) for each in ((0.3, 0, 1), (2, 0, 2), (6, 0, 4))),
-    *(
-        _Candidate("learned", Strictness(*each))
-        for each in ((0.25, 1, 1), (1, 2, 1), (4, 3, 2), (10, 5, 3), (20, 10, 4), (32, 15, 5))
-    ),
-)
+_STRICTNESSES = {
+    "none": [(0, 0, 1)],
+    "lanes": [(0.3, 0, 1), (2, 0, 2), (6, 0, 4)],
+    "learned": [(0.25, 1, 1), (1, 2, 1), (4, 3, 2), (10, 5, 3), (20, 10, 4), (32, 15, 5)],
+}
+_CANDIDATES = [_Candidate(kind, Strictness(*each)) for kind, listed in _STRICTNESSES.items() for each in listed]
 _FIRST_LANES, _STEP_SIZE = 2, np.float32(0.25)
 _FEWEST_ROUNDS, _MOST_ROUNDS = 8, 30
 _EFFORT = 2**25  # for one candidate: its robots' steps, and the cells of its tables
@@ -49,11 +47,12 @@ class Practice:
         self.round_steps = max(120, sum(self.floor.layout.shape) // 2, min(_VISITS_A_ROUND * size, 2**19) // robots)
         effort = robots * self.round_steps + size * min(self.goals, len(work.cells))
         self.rounds = int(np.clip(_EFFORT // effort, _FEWEST_ROUNDS, _MOST_ROUNDS))
+        self.is_large = self.rounds * effort > _EFFORT  # then every other candidate is left out
         self.trial_steps = max(2 * self.round_steps, min(12 * self.round_steps, 2**22 // robots))
 
     def best(self, kind: str, seed: np.random.SeedSequence, progress: Progress, low: float, high: float) -> Traffic:
         """The best rules of this kind, or for "learned" of any. `low` and `high` are its share of the progress."""
-        candidates = [each for each in _CANDIDATES if kind in (each.kind, "learned")]
+        candidates = [each for each in _CANDIDATES[:: 1 + self.is_large] if kind in (each.kind, "learned")]
         if len(candidates) == 1:
             return Traffic.on(self.floor, flow.lanes(self.floor, candidates[0].strictness), kind, self.robots, {})
         learning, trial = seed.spawn(2)
