@@ -69,6 +69,7 @@ def test_first_plans(race, maps):
 @pytest.mark.parametrize(("name", "robots", "peers"), PLANS)
 def test_ten_seconds_of_improving(race, maps, name, robots, peers):
     case, plans = scenario(maps, name, robots), []
+    gridrl.plan_fleet(*case, seconds=0.01)  # compiles
 
     def job():
         plans.append(gridrl.plan_fleet(*case, seconds=10, threads=2))
@@ -156,4 +157,4 @@ def test_the_environment(race, maps):
     command = [os.environ["GRIDRL_POGEMA"], "-I", "-c", POGEMA]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
         print(layout.walls.astype(int).tolist(), file=peer.stdin)
-        race("fleet environment", "32 robots", {"gridrl, one thread": ours, "pogema": theirs})
+        race("fleet environment", "32 robots", {"gridrl": ours, "pogema": theirs})

@@ -151,6 +151,11 @@ def test_drawn_goals_are_the_places_and_none_comes_twice_running():
     assert set(run.cells[1:, 0, 1][run.reached[0] > 0]) == {0, 2, 4, 8}
 
 
+def test_one_routes_ends_are_not_a_fleets_goals():
+    assert "6 cells of the floor" in gridrl.run_fleet(floor("S.. ..G"), 2, steps=1, traffic="none").source
+    assert "3 places and marks" in gridrl.run_fleet(floor("S.G ..G"), 2, steps=1, traffic="none").source
+
+
 def test_sizing_names_the_size_beyond_which_robots_add_little():
     settings = {"traffic": "none", "seed": 0, "runs": 2}
     sizing = gridrl.size_fleet(AISLES, [50, 2, 20, 5], **settings)
@@ -178,7 +183,7 @@ def test_ctrl_c_keeps_the_sizes_that_were_finished():
         ("... ...", {"robots": 10**6}, "up to 100,000 robots"),
         ("... ...", {}, "how many robots"),
         (".....", {"robots": 2}, "one corridor with no junction"),
-        ("S.#G ..##", {"robots": 1}, r"can't drive both to and from the goal \(0, 3\)"),
+        ("G.#G ..##", {"robots": 1}, r"can't drive both to and from the goal \(0, 3\)"),
         ("... ...", {"robots": 1, "goals": [(0, 0), (0, 0)]}, "two different cells"),
         ("... ...", {"robots": 1, "picks": []}, "two different cells"),
         ("... ...", {"robots": 1, "traffic": "fast"}, "traffic must be"),

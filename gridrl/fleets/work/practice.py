@@ -26,7 +26,7 @@ class _Candidate(NamedTuple):
     strictness: Strictness
 
 
-_STRICTNESSES = {
+_STRICTNESSES: dict[str, list[tuple[float, float, float]]] = {
     "none": [(0, 0, 1)],
     "lanes": [(0.3, 0, 1), (2, 0, 2), (6, 0, 4)],
     "learned": [(0.25, 1, 1), (1, 2, 1), (4, 3, 2), (10, 5, 3), (20, 10, 4), (32, 15, 5)],

@@ -52,7 +52,7 @@ class FleetRun(Paths):
         seconds: the time spent practising and playing, apart from compiling.
 
     Examples:
-        >>> gridrl.run_fleet(gridrl.parse_map("S...G"), 1, steps=40, traffic="none", runs=3, seed=0).reached.shape
+        >>> gridrl.run_fleet(gridrl.parse_map("G...G"), 1, steps=40, traffic="none", runs=3, seed=0).reached.shape
         (3, 40)
     """
 
@@ -103,7 +103,7 @@ def run_fleet(
         robots: how many. They start on cells drawn at random. For a problem, by default its own team.
         steps: the length of a run.
         goals: cells or names to draw the goals from. By default the layout's places and marked cells, or if it has
-            fewer than two, every cell of its largest stretch of floor.
+            fewer than two, every cell of its largest stretch of floor. A lone start and a lone goal don't count.
         picks: in the place of `goals`, a list that is handed out in order, and then over again.
         stations: if given, a robot goes to one of these, at random, after each goal or pick. That is a goal too.
         traffic: "learned" practises on tasks of its own, and keeps lanes or plain costs if they do better there.
@@ -114,7 +114,7 @@ def run_fleet(
         progress: called with the share of the work that is done, and 0.
 
     Examples:
-        >>> gridrl.run_fleet(gridrl.parse_map("S...G"), 1, steps=400, traffic="none", seed=0).throughput
+        >>> gridrl.run_fleet(gridrl.parse_map("G...G"), 1, steps=400, traffic="none", seed=0).throughput
         0.25
     """
     work = Work(layout, goals, picks, stations)

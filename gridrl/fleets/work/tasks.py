@@ -62,7 +62,8 @@ class Work:
             self.goals = np.unique(floor.numbers("goal", as_cells(goals)))
             self.source = f"drawn from the {len(self.goals):,} given"
         else:
-            marks = {*layout.starts, *layout.goals} - {*layout.places.values()}
+            is_one_route = len(layout.starts) <= 1 and len(layout.goals) <= 1
+            marks = set() if is_one_route else {*layout.starts, *layout.goals} - {*layout.places.values()}
             named = floor.numbers(
                 "goal", [cell for cell in (*layout.places.values(), *sorted(marks)) if not layout.walls[cell]]
             )
