@@ -7,7 +7,8 @@ import gridrl
 from bench import careful_research as careful
 from bench import learners
 from bench.learners import ALPHA, GAMMA, WORLD
-from bench.test_learning import BASELINE, ours, theirs
+from bench.learning_jobs import ours
+from bench.test_learning import BASELINE, theirs
 
 RUNS, LIMIT = 256, WORLD.max_episode_steps
 TARGET = (0.8 * np.eye(4)[gridrl.solve(WORLD, GAMMA).policy] + 0.05).astype(np.float32)
