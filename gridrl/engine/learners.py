@@ -73,7 +73,7 @@ class Learners:
         self.traps = np.concatenate([np.zeros(0, bool), *(each for each in task.traps if each is not None)])
         longest = NEVER if has_traps.any() else max(task.time_limits)
         by_agent = [agents.columns(agent) for agent in agents.each]
-        firsts = np.arange(0, self._size, self.values[0].size, _holding(self._size + SIDE))
+        firsts = np.arange(0, self._size, self.values[0].size, dtype=_holding(self._size + SIDE))
         given = {name: np.array([each[name] for each in by_agent])[agent_of] for name in by_agent[0]} | {
             "table": firsts,  # where it begins in the flat arrays
             "world": self.world_of.astype(np.int32),

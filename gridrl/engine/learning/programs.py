@@ -33,7 +33,7 @@ from gridrl.engine.learning.step import LearningStep, in_turn
 def program_for(make: Callable[[Block], Program], learners: Learners, width: int, shared: bool, **more: Any) -> Program:
     """One of the programs below, with the learners' arrays as they are now, and `more` data."""
     learners.check_code()
-    return _made(make, Blueprint.of(learners, width, shared)).given(data_of(learners, **more))
+    return _made(make, Blueprint.of(learners, width, shared)).given(data_of(learners, **more))  # type: ignore[arg-type]
 
 
 @functools.lru_cache(16)
