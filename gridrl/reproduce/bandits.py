@@ -12,7 +12,7 @@ from gridrl.agents.schedules import VisitCount
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, on_average
 from gridrl.training.curves import Curve
 from gridrl.training.results.result import Result
-from gridrl.worlds.finite.bandit import Bandit
+from gridrl.worlds.finite.classics.bandit import Bandit
 
 BANDITS, ARMS, STEPS = 2000, 10, 1000
 

@@ -8,8 +8,8 @@ from gridrl.reproduce.finding import Finding, Trial, clearly_positive, every, on
 from gridrl.solving import solve
 from gridrl.training.curves import Curve
 from gridrl.training.results.result import Result
-from gridrl.worlds.finite.deep_sea import DeepSea
-from gridrl.worlds.finite.river_swim import RiverSwim
+from gridrl.worlds.finite.classics.deep_sea import DeepSea
+from gridrl.worlds.finite.classics.river_swim import RiverSwim
 from gridrl.worlds.finite.world import FiniteWorld
 
 # From value iteration, and a plain learner, that share no code with gridrl.

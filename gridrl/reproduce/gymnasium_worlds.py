@@ -8,7 +8,7 @@ from gridrl.worlds.classic_control.cartpole import CartPole
 from gridrl.worlds.classic_control.continuous import ContinuousWorld
 from gridrl.worlds.classic_control.mountain_car import MountainCar
 from gridrl.worlds.classic_control.pendulum import Pendulum
-from gridrl.worlds.finite.toy_text import FrozenLake, Taxi
+from gridrl.worlds.finite.classics.toy_text import FrozenLake, Taxi
 
 _SEEDS = 4  # for the worlds that take seconds a seed
 

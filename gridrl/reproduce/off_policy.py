@@ -10,7 +10,7 @@ from gridrl.agents.rules import MonteCarlo
 from gridrl.planning.evaluate import evaluate
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, every, on_average
 from gridrl.training.curves import Curve
-from gridrl.worlds.finite.blackjack import Blackjack
+from gridrl.worlds.finite.classics.blackjack import Blackjack
 from gridrl.worlds.finite.world import FiniteWorld
 
 RUNS, EPISODES, HIT = 400, 10_000, 1

@@ -9,7 +9,7 @@ from gridrl.agents.explorers import UCB, EpsilonGreedy, Noise, Softmax
 from gridrl.agents.rules import QLearning
 from gridrl.maps.generate import generate_layouts
 from gridrl.reproduce.finding import Finding, Trial, every, on_average, typical
-from gridrl.worlds.finite.graph import Rooms
+from gridrl.worlds.finite.classics.graph import Rooms
 from gridrl.worlds.grid.truck import DeliveryTruck
 from gridrl.worlds.grid.warehouse import Warehouse
 

@@ -12,7 +12,7 @@ from gridrl.agents.explorers import EpsilonGreedy
 from gridrl.agents.rules import DoubleQLearning, QLearning, Sarsa
 from gridrl.reproduce.finding import Finding, Trial, clearly_positive, every, on_average
 from gridrl.worlds.classic_control.mountain_car import MountainCar
-from gridrl.worlds.finite.toy_text import CliffWalking
+from gridrl.worlds.finite.classics.toy_text import CliffWalking
 from gridrl.worlds.finite.world import FiniteWorld
 
 _WIND = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)

@@ -18,7 +18,8 @@ from gridrl.training.curves import Floats, History
 from gridrl.training.loop import Progress
 from gridrl.training.results.figures import prediction_errors
 from gridrl.training.results.rerun import fingerprints_of
-from gridrl.training.results.result import Result, scores_of
+from gridrl.training.results.result import Result
+from gridrl.training.results.scored import scores_of
 from gridrl.training.setup.setup import Budget, Setup, grouped
 from gridrl.training.train import run_setup
 

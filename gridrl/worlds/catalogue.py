@@ -14,24 +14,24 @@ class OwnLimit(int):
 
 
 MODULES = {
-    "Bandit": "finite.bandit",
-    "Blackjack": "finite.blackjack",
+    "Bandit": "finite.classics.bandit",
+    "Blackjack": "finite.classics.blackjack",
     "CartPole": "classic_control.cartpole",
-    "CliffWalking": "finite.toy_text",
-    "DeepSea": "finite.deep_sea",
+    "CliffWalking": "finite.classics.toy_text",
+    "DeepSea": "finite.classics.deep_sea",
     "DeliveryTruck": "grid.truck",
     "FiniteWorld": "finite.world",
     "Fleet": "fleet.world",
-    "FrozenLake": "finite.toy_text",
-    "Graph": "finite.graph",
+    "FrozenLake": "finite.classics.toy_text",
+    "Graph": "finite.classics.graph",
     "MiniGrid": "minigrid.world",
     "MountainCar": "classic_control.mountain_car",
     "OutsideWorld": "outside",
     "Pendulum": "classic_control.pendulum",
-    "RiverSwim": "finite.river_swim",
-    "Rooms": "finite.graph",
+    "RiverSwim": "finite.classics.river_swim",
+    "Rooms": "finite.classics.graph",
     "Rware": "rware.world",
-    "Taxi": "finite.toy_text",
+    "Taxi": "finite.classics.toy_text",
     "Warehouse": "grid.warehouse",
 }
 ENTRIES = {

@@ -9,7 +9,7 @@ import pytest
 
 import gridrl
 from gridrl import FiniteWorld
-from gridrl.worlds.finite.labelled_cells import labelled_cells
+from gridrl.worlds.finite.drawn.labelled_cells import labelled_cells
 
 
 def blown(cell, move):

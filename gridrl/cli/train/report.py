@@ -10,7 +10,8 @@ from gridrl.sweeps.result import SweepResult
 from gridrl.training.estimate import Estimate
 from gridrl.training.results.figures import by_gain, optimum_of, predicts
 from gridrl.training.results.regret import why_no_regret
-from gridrl.training.results.result import EVALUATION_EPISODES, Result, scores_of
+from gridrl.training.results.result import Result
+from gridrl.training.results.scored import EVALUATION_EPISODES, scores_of
 from gridrl.worlds.catalogue import ENTRIES
 from gridrl.worlds.world import World
 

@@ -9,8 +9,20 @@ from scipy import sparse
 
 from gridrl.errors import GridrlError
 from gridrl.worlds.finite.model import Model
+from gridrl.worlds.finite.reading import listed, numbering, start_distribution, terminal_mask
 
 _SHAPES = "(states, actions, states); or sparse, as that, as (states * actions, states), or as a list by action"
+
+
+def model_and_labels(P: Any, R: Any, start: Any, terminal: Any, states: Any) -> tuple[Model, list[Any]]:
+    """From the arguments of `FiniteWorld.from_arrays`."""
+    P = transitions_of(P)
+    labels = listed("states", P.shape[1] if states is None else states)
+    if len(labels) != P.shape[1]:
+        raise GridrlError(f"P has {P.shape[1]:,} states, and {len(labels):,} are named")
+    number = numbering(labels)
+    model = model_of(P, R, start_distribution(start, number), terminal_mask(terminal, number), labels.__getitem__)
+    return model, labels
 
 
 def transitions_of(P: Any) -> Any:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
@@ -110,3 +111,15 @@ def _has_length(thing: Any, length: int) -> bool:
 
 def _is_certain(result: Any) -> bool:
     return _has_length(result, 3) and not isinstance(result[1], Sequence)
+
+
+def table_in(env: gym.Env[Any, Any], start: Any) -> tuple[Any, Any]:
+    """An environment's `P`, and `start`, which is by default its own."""
+    if not env.has_wrapper_attr("P"):
+        raise GridrlError(f"{env.unwrapped} has no transition table P; gridrl.train takes it as it is")
+    if getattr(env.unwrapped, "fickle_passenger", False):
+        raise GridrlError("P leaves out the fickle passenger; use gridrl.Taxi(fickle_passenger=True)")
+    if start is None and not env.has_wrapper_attr("initial_state_distrib"):
+        raise GridrlError(f"{env.unwrapped} has no initial_state_distrib, so give start=")
+    start = dict(enumerate(env.get_wrapper_attr("initial_state_distrib"))) if start is None else start
+    return env.get_wrapper_attr("P"), start

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,11 +14,10 @@ from gridrl.checks import real_number, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
-from gridrl.maps.layout import Cell
-from gridrl.maps.moves import Moves
 from gridrl.worlds.finite import arrays
-from gridrl.worlds.finite.labelled_cells import labelled_pairs
+from gridrl.worlds.finite.drawn.labelled_cells import labelled_pairs
 from gridrl.worlds.finite.model import Model, Outcome
+from gridrl.worlds.finite.navigation import Navigation
 from gridrl.worlds.finite.reading import (
     listed,
     look_up,
@@ -26,26 +25,10 @@ from gridrl.worlds.finite.reading import (
     numbering,
     rows_of,
     start_distribution,
-    terminal_mask,
+    table_in,
 )
 from gridrl.worlds.observers import Observations, Output, by_state
 from gridrl.worlds.world import World, time_limit
-
-
-class Navigation(NamedTuple):
-    """What a vehicle on a layout tells the planner, so that it is judged by its routes.
-
-    Attributes:
-        distances: by state, the cost of the cheapest route to a goal, without slip; inf where there is none.
-        starts_everywhere: whether an episode may start in every state from which a goal can be reached.
-    """
-
-    moves: Moves
-    goals: Sequence[Cell]
-    distances: NDArray[np.float64]
-    slips: bool
-    collision_ends: bool
-    starts_everywhere: bool
 
 
 class FiniteWorld(World):
@@ -166,14 +149,7 @@ class FiniteWorld(World):
             >>> gridrl.solve(gridrl.FiniteWorld.from_arrays(P, R, start=0, gamma=0.75)).values
             array([6., 8.])
         """
-        P = arrays.transitions_of(P)
-        labels = listed("states", P.shape[1] if states is None else states)
-        if len(labels) != P.shape[1]:
-            raise GridrlError(f"P has {P.shape[1]:,} states, and {len(labels):,} are named")
-        number = numbering(labels)
-        model = arrays.model_of(
-            P, R, start_distribution(start, number), terminal_mask(terminal, number), labels.__getitem__
-        )
+        model, labels = arrays.model_and_labels(P, R, start, terminal, states)
         named = labels if isinstance(states, Iterable) else None
         return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, labels=named, name=name)
 
@@ -218,15 +194,9 @@ class FiniteWorld(World):
             100
         """
         env = gym.make(env) if isinstance(env, str) else env
-        if not env.has_wrapper_attr("P"):
-            raise GridrlError(f"{env.unwrapped} has no transition table P; gridrl.train takes it as it is")
-        if getattr(env.unwrapped, "fickle_passenger", False):
-            raise GridrlError("P leaves out the fickle passenger; use gridrl.Taxi(fickle_passenger=True)")
-        if start is None and not env.has_wrapper_attr("initial_state_distrib"):
-            raise GridrlError(f"{env.unwrapped} has no initial_state_distrib, so give start=")
-        start = dict(enumerate(env.get_wrapper_attr("initial_state_distrib"))) if start is None else start
+        P, start = table_in(env, start)
         limit = env.spec.max_episode_steps if env.spec else None
-        return FiniteWorld.from_table(env.get_wrapper_attr("P"), start, gamma=gamma, max_episode_steps=limit, name=name)
+        return FiniteWorld.from_table(P, start, gamma=gamma, max_episode_steps=limit, name=name)
 
     @property
     def navigation(self) -> Navigation | None:
@@ -236,12 +206,8 @@ class FiniteWorld(World):
     @cached_property
     def is_judged_by_routes(self) -> bool:
         """Whether it is a grid without slip, on which every start's cheapest routes fit in the time limit."""
-        if (grid := self.navigation) is None or grid.slips:
-            return False
-        moves, limit = grid.moves, self.max_episode_steps or np.inf
-        if limit >= moves.layout.walls.size * (1 + len(moves.stops)):
-            return True
-        return bool(grid.distances[self.model.start > 0].max() <= limit * moves.costs.min())
+        grid, limit = self.navigation, self.max_episode_steps or np.inf
+        return grid is not None and not grid.slips and grid.routes_fit(self.model.start > 0, limit)
 
     @cached_property
     def is_goal(self) -> NDArray[np.bool_]:
@@ -320,12 +286,12 @@ class FiniteWorld(World):
         return labelled_pairs(self) is not None
 
     def painter(self) -> Painter:
-        from gridrl.worlds.finite import pictures
+        from gridrl.worlds.finite.drawn import pictures
 
         return pictures.painter(self)
 
     def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
-        from gridrl.worlds.finite import pictures
+        from gridrl.worlds.finite.drawn import pictures
 
         return pictures.labelled_value_map(self, values, actions)
 

@@ -17,7 +17,8 @@ from gridrl.maps.layout import Cell
 from gridrl.maps.moves import Moves, moves_on
 from gridrl.maps.reach import check_visitable, cut_off, distances_to
 from gridrl.worlds.finite.model import Model
-from gridrl.worlds.finite.world import FiniteWorld, Navigation
+from gridrl.worlds.finite.navigation import Navigation
+from gridrl.worlds.finite.world import FiniteWorld
 from gridrl.worlds.grid.observers import coordinates_of
 from gridrl.worlds.observers import Observations, by_state
 

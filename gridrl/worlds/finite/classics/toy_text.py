@@ -182,7 +182,7 @@ class FrozenLake(ToyTextWorld):
             self._given[1]["desc"] = self.arguments["desc"]
 
     def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
-        from gridrl.worlds.finite.pictures import value_map
+        from gridrl.worlds.finite.drawn.pictures import value_map
 
         cells, letters = np.argwhere(np.ones(self.original.desc.shape)), self.original.desc.ravel()
         return value_map(self, values, actions, cells, OFFSETS[3 - actions], letters == b"H", letters == b"G")
@@ -222,7 +222,7 @@ class CliffWalking(ToyTextWorld):
         super().__init__(max_episode_steps, is_slippery=one_of("is_slippery", is_slippery, (False, True)))
 
     def value_map(self, values: Floats, actions: NDArray[np.intp]) -> ValueMap:
-        from gridrl.worlds.finite.pictures import value_map
+        from gridrl.worlds.finite.drawn.pictures import value_map
 
         cells, goal = np.argwhere(np.ones(self.original.shape)), np.arange(len(values)) == len(values) - 1
         return value_map(self, values, actions, cells, OFFSETS[actions], ~self.model.reachable & ~goal, goal)

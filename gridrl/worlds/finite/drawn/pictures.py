@@ -13,8 +13,8 @@ from gridrl.drawing.grid_painter import GridPainter
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, Mask, ValueMap
 from gridrl.maps.layout import Cell, Layout
-from gridrl.worlds.finite import graph_painter
-from gridrl.worlds.finite.labelled_cells import labelled_cells, labelled_pairs
+from gridrl.worlds.finite.drawn import graph_painter
+from gridrl.worlds.finite.drawn.labelled_cells import labelled_cells, labelled_pairs
 
 if TYPE_CHECKING:
     from gridrl.worlds.finite.world import FiniteWorld

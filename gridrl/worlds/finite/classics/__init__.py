@@ -1,0 +1,1 @@
+"""The finite worlds of the textbooks, the papers and Gymnasium."""

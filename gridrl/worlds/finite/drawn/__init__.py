@@ -1,0 +1,1 @@
+"""How a finite world is laid out and drawn."""
