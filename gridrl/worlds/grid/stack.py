@@ -57,8 +57,9 @@ def stack_of(first: Warehouse | DeliveryTruck, entries: Sequence[Mapping[str, An
         return None
     model = world.model_from(starts.ravel())
     alike, slots = np.empty(model.states, np.int32), np.full(2 << model.states.bit_length(), -1, np.int32)
-    rows = (each.reshape(model.states, -1) for each in (model.successor, model.reward.view(np.int64), model.terminal))
-    _find_alike(*rows, slots, alike)
+    by_state = model.states, -1
+    reward_bits = model.reward.view(np.int64).reshape(by_state)
+    _find_alike(model.successor.reshape(by_state), reward_bits, model.terminal.reshape(by_state), slots, alike)
     return Stack(model, alike, floors)
 
 
