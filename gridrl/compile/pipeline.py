@@ -11,10 +11,14 @@ from numba.core import codegen, compiler
 
 
 class _OptimisedOnce(codegen.JITCodeLibrary):
-    """Numba would also optimise each function before its callees are linked in, to no purpose."""
+    """Numba would also optimise each function before its callees are linked in, and the whole of them twice."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class Unfinished(_OptimisedOnce):

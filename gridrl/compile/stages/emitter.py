@@ -148,13 +148,17 @@ class Emitter:
         return types.CPointer(kind), self._locals[id(local)]
 
     def _address(self, at: At) -> Typed:
-        context, builder = self._context, self._builder
+        builder = self._builder
         (kind, array), indices = self._value(at.parts[0]), [self._as(types.intp, each) for each in at.parts[1:]]
-        if isinstance(kind, types.CPointer):
-            return kind.dtype, builder.gep(array, indices, inbounds=True)
-        indices += [_NUMBER(0)] * (kind.ndim - len(indices))
-        array = context.make_array(kind)(context, builder, array)
-        return kind.dtype, cgutils.get_item_pointer(context, builder, kind, array, indices, wraparound=False)
+        if not isinstance(kind, types.CPointer):  # an array in C order, which is read here without Numba's copies of it
+            model, position = self._context.data_model_manager[kind], indices[0]
+            for axis in range(1, kind.ndim):
+                position = builder.mul(
+                    position, builder.extract_value(array, [model.get_field_position("shape"), axis])
+                )
+                position = builder.add(position, indices[axis]) if axis < len(indices) else position
+            array, indices = model.get(builder, array, "data"), [position]
+        return kind.dtype, builder.gep(array, indices, inbounds=True)
 
     def _part_of_array(self, at: At) -> Typed:
         """It has no owner, so that users' code spends no time counting references to it."""

@@ -45,7 +45,7 @@ class Pointer(Term):
 
 
 class At(Term):
-    """`At(array, *indices)`: an item, which a stage may set, or with fewer indices than dimensions, a smaller array."""
+    """`At(array, *indices)`: an item, which a stage may set, or with fewer indices, a part. Arrays are in C order."""
 
     def __init__(self, array: Field, *indices: Field) -> None:
         super().__init__(array, *(Constant(each) if isinstance(each, int) else each for each in indices))
