@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gridrl.checks import Progress
 from gridrl.sweeps.result import SweepResult
 from gridrl.sweeps.sweep import sweep
 from gridrl.training.curves import Curve
-from gridrl.training.loop import Progress
 from gridrl.training.results.result import Result
 from gridrl.training.train import train
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.checks import fits_in_memory
+from gridrl.checks import Progress, fits_in_memory
 from gridrl.errors import GridrlError, Interrupted
 from gridrl.files import FilePath
 from gridrl.maps.arguments import Place, as_cells, as_layout
@@ -16,7 +16,6 @@ from gridrl.planning.routes import Route, cost_map
 from gridrl.routing.learner import Floor, Learned, SampledModel
 from gridrl.routing.router import Router, Target
 from gridrl.storage import archive
-from gridrl.training.loop import Progress
 
 _BYTES_PER_STATE_AND_GOAL = 8
 _SAVED = ("layout", "goals", "moves", "turn_cost", "seed", "steps", "updates", "seconds")

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gridrl.checks import Progress
 from gridrl.engine.records import TOTALS
 from gridrl.engine.task import Counts
 from gridrl.training.curves import Floats, History
-from gridrl.training.loop import Progress
 from gridrl.training.results.figures import prediction_errors
 from gridrl.training.results.rerun import fingerprints_of
 from gridrl.training.results.result import Result

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gridrl.agents.encoders.discretiser import Discretiser
-from gridrl.checks import fits_in_memory, one_of, whole_number
+from gridrl.checks import Progress, fits_in_memory, one_of, whole_number
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.threads import thread_count
 from gridrl.engine.cuda import free_gpu_memory
@@ -22,7 +22,7 @@ from gridrl.sweeps.checkpoint import Checkpoint
 from gridrl.sweeps.cluster import connected
 from gridrl.sweeps.grid import Agents, Grid, Worlds, settings_for
 from gridrl.sweeps.result import SweepResult
-from gridrl.training.loop import Progress, backend_for, check_device
+from gridrl.training.loop import backend_for, check_device
 from gridrl.training.setup.setup import prepare
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.agents.rules import CertaintyEquivalence
-from gridrl.checks import one_of
+from gridrl.checks import Progress, checked_progress, one_of
 from gridrl.compile.threads import thread_count
 from gridrl.engine.cpu.training import Cpu
 from gridrl.engine.learners import Learners
@@ -18,8 +18,6 @@ from gridrl.training.own_code import watching
 from gridrl.training.results.policy import chances_of
 from gridrl.training.setup.defaults import first_plan
 from gridrl.training.setup.setup import Budget, Setup
-
-Progress = Callable[[float, int], object]  # the share of the work that is done, and the updates so far
 
 _FIRST_CHECK_PER_STATE = 8
 _CHECK_GROWTH = 1.2  # so training overshoots by at most a fifth
@@ -68,8 +66,7 @@ def check_device(setup: Setup, device: str) -> None:
 
 
 def run_budget(setup: Setup, learners: Learners, budget: Budget, backend: Backend, progress: Progress | None) -> None:
-    if progress is not None and not callable(progress):
-        raise GridrlError(f"progress must be a function of the share done and the updates made, not {progress!r}")
+    checked_progress(progress)
     watch = watching(setup, learners, backend, int(budget.steps[0]))
     runs, backend = learners.runs, with_planning(backend, setup, learners)
     begun_steps, begun_episodes = runs["steps"].copy(), runs["episodes"].copy()

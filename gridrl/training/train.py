@@ -7,11 +7,11 @@ import gymnasium as gym
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.encoders.discretiser import Discretiser
-from gridrl.checks import one_of
+from gridrl.checks import Progress, one_of
 from gridrl.compile.rng import resolve_seed
 from gridrl.compile.users.blame import debugging
 from gridrl.training import external
-from gridrl.training.loop import Progress, backend_for, check_device
+from gridrl.training.loop import backend_for, check_device
 from gridrl.training.results.result import Result
 from gridrl.training.setup.setup import Budget, Setup, prepare
 from gridrl.worlds.world import World, as_batch

@@ -10,7 +10,7 @@ from gridrl.compile.jit import compiled, i32, product
 from gridrl.compile.maths import F, exp_32, log_32
 
 MOST_VISITS = 2**31 - 1
-_SMALL_CHANGE = 2.0**-8  # as a share of the value
+_SMALL_CHANGE, _ROUNDING = 2.0**-12, F(2**-24)  # as shares of the value
 
 
 @compiled
@@ -84,7 +84,8 @@ class CountedTable(Table):
 
     def add(self, slot: int, change: F) -> None:
         if self.precise and change != 0:
-            old, owed = self.values[slot], change + self.remainders[slot]
+            old, remainder = self.values[slot], self.remainders[slot]
+            owed = change + (remainder if abs(remainder) <= _ROUNDING * abs(old) else F(0))  # or it is an older value's
             self.values[slot] = new = old + owed
             self.remainders[slot] = owed - (new - old)
         else:
@@ -94,10 +95,8 @@ class CountedTable(Table):
         old = np.float64(self.values[slot])
         if self.precise and abs(value - old) < _SMALL_CHANGE * abs(old):  # it was worked out from the rounded value
             self.add(slot, F(value - old))
-            return
-        self.values[slot] = value
-        if self.precise:
-            self.remainders[slot] = 0
+        else:
+            self.values[slot] = value
 
 
 @compiled

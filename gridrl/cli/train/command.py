@@ -15,7 +15,7 @@ from gridrl.errors import GridrlError, Interrupted
 from gridrl.worlds.catalogue import SHORT_NAMES
 
 if TYPE_CHECKING:
-    from gridrl.training.loop import Progress
+    from gridrl.checks import Progress
 
 Outcome = TypeVar("Outcome")
 

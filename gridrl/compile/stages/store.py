@@ -14,6 +14,8 @@ import numba
 
 MOST_BYTES = 2**27
 
+_room: dict[Path, int] = {}  # as far as this process knows, since looking through thousands of files is slow
+
 
 def read(key: str) -> bytes | None:
     if (folder := _folder()) is None:
@@ -35,11 +37,19 @@ def write(key: str, contents: bytes) -> None:
         draft = folder / uuid.uuid4().hex
         draft.write_bytes(_checksum(key, contents) + contents)
         draft.replace(folder / key)
-        room = MOST_BYTES
-        for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
-            room -= entry.stat().st_size
-            if room < 0:
-                os.remove(entry)
+        _room[folder] = _room.get(folder, 0) - len(contents)
+        if _room[folder] < 0:
+            _room[folder] = _prune(folder)
+
+
+def _prune(folder: Path) -> int:
+    """Returns the room that is left."""
+    room = MOST_BYTES
+    for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
+        room -= entry.stat().st_size
+        if room < 0:
+            os.remove(entry)
+    return room
 
 
 def _checksum(key: str, contents: bytes) -> bytes:

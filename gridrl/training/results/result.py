@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gridrl.agents.agent import Agent
 from gridrl.agents.explorers.explorer import Explorer
+from gridrl.checks import Progress
 from gridrl.compile.jit import timing
 from gridrl.compile.users.blame import debugging
 from gridrl.engine.learners import Learners
@@ -19,7 +20,7 @@ from gridrl.files import FilePath
 from gridrl.planning.scoring import Scores
 from gridrl.storage import archive
 from gridrl.training.curves import History
-from gridrl.training.loop import Backend, Progress, backend_for, check_device, run_budget
+from gridrl.training.loop import Backend, backend_for, check_device, run_budget
 from gridrl.training.results import saving
 from gridrl.training.results.figures import OF_THE_POLICY, prediction_errors, predicts
 from gridrl.training.results.measures import is_own, measure_of
