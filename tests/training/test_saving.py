@@ -218,3 +218,22 @@ def test_places_saved_before_racks_had_faces_keep_their_stops(path):
     assert (result.world.stops, result.world.goals) == (((6, 10),), ((2, 6),))
     assert result.expected_return() == pytest.approx(25.72418932)
     assert [goals.route("DOCK", name).length for name in ("DEEP", "FENCED")] == [8, 16]
+
+
+@pytest.mark.parametrize(
+    "file", sorted(set(SAVED.glob("format-3-*")) - {SAVED / "format-3-traffic.npz"}), ids=lambda file: file.stem
+)
+def test_format_3_opens_whole_and_resumes(file):
+    result = gridrl.load(file)
+    with np.load(file) as saved:
+        for key, array in result.learners.state().items():
+            np.testing.assert_array_equal(array, saved[key], key)
+    assert result.steps.tolist() == [500, 500]
+    if "own" not in file.stem:  # a file holds no code
+        assert result.resume(steps=20, debug=True).steps.tolist() == [520, 520]
+
+
+def test_format_3_keeps_traffic_rules():
+    traffic = gridrl.load(SAVED / "format-3-traffic.npz")
+    assert traffic.factors.shape == (3, 6, 5)
+    assert traffic.factors.max() > traffic.factors.min() == 1
