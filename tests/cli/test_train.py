@@ -87,7 +87,7 @@ def test_exploration_is_read_from_its_words(options, sweeps, explore, grid):
     assert (agent, read) == (gridrl.default_agent(CLIFF).replace(explore=explore), grid)
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("interpreted")
 @pytest.mark.parametrize(
     ("words", "changes"),
     [
@@ -134,7 +134,7 @@ def test_a_prediction_uses_its_whole_budget_and_reports_its_error():
     assert "prediction     RMS error" in train(words).stdout
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("interpreted")
 def test_tiles_reach_the_training():
     train("mountaincar --rule sarsa --alpha 0.5 --epsilon 0 --tiles 4,6 --steps 9 --runs 40 --threads 2 -o out.npz")
     assert gridrl.load("out.npz").q.shape == (40, 8 * 5 * 7, 3)
@@ -160,7 +160,6 @@ def test_episodes_that_were_cut_are_reported():
     assert f"cut episodes   {result.cut_episodes[0]} might never have ended" in train("--resume trap.npz").stdout
 
 
-@pytest.mark.slow
 def test_a_worlds_argument_is_swept_with_each_worlds_own_defaults(monkeypatch):
     swept, sweep = [], gridrl.sweep
     monkeypatch.setattr(gridrl, "sweep", lambda *given, **named: swept.append(sweep(*given, **named)) or swept[0])
@@ -203,6 +202,7 @@ def test_a_poor_table_on_a_users_map_gets_the_reason():
     assert "more training" in reported["reason"]
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_the_threshold_is_shown_only_for_the_registered_world():
     assert "threshold      475, not reached" in train("cartpole --steps 50 --seed 0").stdout
     assert facts("CartPole-v0 --steps 50")["threshold"] == 195
@@ -339,6 +339,7 @@ def test_an_archive_is_never_written_under_another_kinds_name():
     assert not list(Path().iterdir())
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_a_world_of_chance_gets_a_verdict_too():
     assert "verdict        not optimal: " in train("lake --steps 100 --seed 0").output
 

@@ -68,17 +68,16 @@ class Dealt(Exception):
 
 def every_deal(play, monkeypatch):
     """The exact chance of each thing that `play` returns, by giving Gymnasium every sequence of cards in turn."""
-    chances, waiting = Counter(), [()]
+    chances, waiting, left = Counter(), [()], []
+
+    def draw(random):
+        if not left:
+            raise Dealt
+        return left.pop(0)
+
+    monkeypatch.setattr("gymnasium.envs.toy_text.blackjack.draw_card", draw)
     while waiting:
-        cards = waiting.pop()
-        left = list(cards)
-
-        def draw(random, left=left):
-            if not left:
-                raise Dealt
-            return left.pop(0)
-
-        monkeypatch.setattr("gymnasium.envs.toy_text.blackjack.draw_card", draw)
+        left[:] = cards = waiting.pop()
         try:
             chances[play()] += 4 ** cards.count(10) / 13 ** len(cards)
         except Dealt:
