@@ -36,7 +36,7 @@ def agent(q, step, settings, memory):
 {TRAIN}
 """
 OTHERS = ("Sarsa", "Softmax"), ("ExpectedSarsa", "UCB"), ("DoubleQLearning", "Noise")
-SESSIONS = {
+SCRIPTS = {
     "an edited rule": [OWN_RULE.replace("0.1)", f"0.1{edit})") for edit in range(1 + ROUNDS)],
     "another built-in rule and explorer": [
         f"import gridrl\nagent = lambda *given: gridrl.{rule}(*given, gridrl.{explorer}())\n{TRAIN}"
@@ -75,7 +75,7 @@ def test_an_unchanged_script(race, empty_cache):
     race("answers", "a new process, with a user's rule that it has met before", jobs, ROUNDS)
 
 
-@pytest.mark.parametrize("case", SESSIONS)
+@pytest.mark.parametrize("case", SCRIPTS)
 def test_within_a_process(race, empty_cache, case):
     """The first script warms it up. It is a process of its own, so that no other race has filled its cache."""
     empty_cache()
@@ -84,5 +84,5 @@ def test_within_a_process(race, empty_cache, case):
         def running(each):
             return lambda: pool.submit(exec, next(each), {}).result() or RUNS * STEPS
 
-        jobs = {"gridrl": running(iter(SESSIONS[case])), BASELINE: running(itertools.repeat(BY_HAND))}
+        jobs = {"gridrl": running(iter(SCRIPTS[case])), BASELINE: running(itertools.repeat(BY_HAND))}
         race("answers", f"within a process, {case}", jobs, ROUNDS)
