@@ -35,6 +35,10 @@ def roads(seed):
     return gridrl.Graph(edges, goal=0)
 
 
+def cycle_or_exit(**settings):
+    return gridrl.Graph({"a": {"b": -0.001, "g": -5000}, "b": ["a"], "g": []}, "g", **settings)
+
+
 def floor_with_a_one_way_room():
     rows = [list("." * 40) for _ in range(40)]
     for along in range(11):
@@ -50,7 +54,7 @@ DETERMINISTIC = {
     "far prize, discounted": lambda: chain(300, 0, 1, gamma=0.9),
     "far prize, undiscounted": lambda: chain(2000, 0, 1),
     "a near prize and a better far one": two_prizes,
-    "a cheap cycle and a dear exit": lambda: gridrl.Graph({"a": {"b": -0.001, "g": -5000}, "b": ["a"], "g": []}, "g"),
+    "a cheap cycle and a dear exit": lambda: cycle_or_exit(max_episode_steps=20_000),
     "costs of all sizes": lambda: roads(0),
     "no end": lambda: world_of(5, 2, lambda state, action: (min(4, state + 1), action, False), 0, gamma=0.9),
     "no end and no discount": lambda: world_of(3, 2, lambda state, action: ((state + 1) % 3, -action - 1, False), 0),
@@ -65,6 +69,12 @@ def test_the_defaults_find_the_optimum(name):
     assert result.expected_return() == pytest.approx(gridrl.solve(result.world).start_value)
 
 
+def test_a_short_time_limit_makes_the_cycle_cheaper_than_the_exit():
+    result = gridrl.train(cycle_or_exit(max_episode_steps=100), seed=0)
+    assert result.optimal
+    assert result.expected_return() == pytest.approx(50 * -1.001)
+
+
 def test_the_defaults_come_near_the_optimum_in_a_slippery_maze():
     [maze] = gridrl.generate_layouts("maze", 1, (21, 21), seed=0)
     result = gridrl.train(gridrl.Warehouse(maze, slip=0.1), runs=2, seed=0)
@@ -74,7 +84,7 @@ def test_the_defaults_come_near_the_optimum_in_a_slippery_maze():
 @pytest.mark.parametrize(
     ("world", "agent", "cause"),
     [
-        (chain(400, -1, 100, gamma=0.9), None, "the same value in float32"),
+        (chain(400, -1, 100, gamma=0.9), None, "float64 can't tell the best actions apart"),
         (gridrl.Warehouse(goal_reward=1e6, step_reward=-0.01), None, "the same value in float32"),
         (two_prizes(), gridrl.QLearning(1, 0.9, gridrl.EpsilonGreedy(1)), "not best with the world's own, 1"),
         (DETERMINISTIC["no end and no discount"](), gridrl.QLearning(1, 1), "use a gamma below 1"),
@@ -86,8 +96,9 @@ def test_what_more_training_cannot_cure_is_named(world, agent, cause):
     assert cause in result.reason
 
 
-def test_a_budget_in_episodes_ends_in_a_world_that_never_does():
-    assert gridrl.train(DETERMINISTIC["no end"](), gridrl.QLearning(), episodes=3).episodes[0] == 3
+def test_exploring_starts_give_episodes_to_a_world_that_never_ends():
+    agent = gridrl.QLearning(exploring_starts=True)
+    assert gridrl.train(DETERMINISTIC["no end"](), agent, episodes=3).episodes[0] == 3
 
 
 def test_a_discounted_return_is_not_cut_short():
