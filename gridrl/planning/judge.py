@@ -150,7 +150,7 @@ class Judge:
             scorer = scorer.without_limit()
         right = self._right_for(scorer) if world.model.deterministic else self.right
         wrong, unsure, _ = self._findings(scorer, taken, right, judged, shortfall)
-        falls_short = drive.outcome == "truncated" or (grid is not None and drive.outcome != "arrived")
+        falls_short = drive.outcome != "arrived" and (grid is not None or world.max_episode_steps is not None)
         optimal = not (wrong.any() or unsure.any() or falls_short)
         best = drive if optimal and not planner else self._best_drive(scorer, first)
         if wrong.any():

@@ -184,7 +184,7 @@ def test_under_a_time_limit_the_optimal_tables_are_those_that_no_table_outearns(
             if world.model.deterministic:
                 route = judge.route(tables[number], start := draw.randrange(len(P)))
                 is_best = values[number][start] == max(each[start] for each in values)
-                assert route.optimal == (is_best and route.outcome != "truncated")
+                assert route.optimal == (is_best and route.reached)
                 assert not route.reached or route.length <= limit
 
         most, solution = exact.values_within(P, exact.legal(P), gamma, limit), gridrl.solve(world, horizon=limit)

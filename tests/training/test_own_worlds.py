@@ -73,6 +73,9 @@ def test_a_short_time_limit_makes_the_cycle_cheaper_than_the_exit():
     result = gridrl.train(cycle_or_exit(max_episode_steps=100), seed=0)
     assert result.optimal
     assert result.expected_return() == pytest.approx(50 * -1.001)
+    route = result.route("a")
+    assert (route.outcome, route.optimal) == ("loop", False)
+    assert "no table earns more" in route.reason
 
 
 def test_the_defaults_come_near_the_optimum_in_a_slippery_maze():
