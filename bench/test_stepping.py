@@ -86,13 +86,18 @@ def test_single(race, name):
 
 
 def test_opening_a_pool(race):
-    pool = gridrl.generate_layouts("city_blocks", 4000, (16, 16), seed=0, random_goal=True)
+    pool = []
 
-    def job():
+    def generate():
+        pool[:] = gridrl.generate_layouts("city_blocks", 100_000, (16, 16), seed=0, random_goal=True)
+        return len(pool)
+
+    def open_it():
         gym.make_vec(WAREHOUSE, 64, layouts=pool, resample=True, observation="local")
         return len(pool)
 
-    race("pools", "4,000 layouts of 16 x 16", {"gridrl": job}, 3, memory=True, warm_up=False)
+    race("pools", "generating 100,000 layouts of 16 x 16", {"gridrl": generate}, 3, memory=True, warm_up=False)
+    race("pools", "opening them", {"gridrl": open_it}, 3, memory=True, warm_up=False)
 
 
 def test_seeded_sb3_reset(race, peer):

@@ -103,6 +103,19 @@ class Layout(LayoutRecord):
         self.starts = self._marks("start", start, starts)
         self.goals = self._marks("goal", goal, goals)
 
+    @classmethod
+    def unchecked(cls, walls: NDArray[np.bool_], start: Cell, goals: Sequence[Cell]) -> list["Layout"]:
+        """A layout for each floor of `walls` and its goal. Checking each would take longer than generating it.
+
+        :meta private:
+        """
+        floors = walls.copy()
+        floors.flags.writeable = False
+        first, layouts = cls(floors[0], start=start), [cls.__new__(cls) for _ in goals]
+        for layout, floor, goal in zip(layouts, floors, goals, strict=True):
+            layout.walls, layout.exits, layout.starts, layout.goals = floor, first.exits, first.starts, (goal,)
+        return layouts
+
     def _named(self, argument: str, cells: Mapping[str, Cell]) -> Places:
         if not isinstance(cells, Mapping) or not all(isinstance(name, str) and name.strip() for name in cells):
             raise MapError(f"{argument} must map names to cells, as in {{'DOCK': (0, 5)}}, not {quoted(cells)}")

@@ -16,10 +16,10 @@ class LayoutRecord:
     exits: NDArray[np.uint8]
     starts: tuple[Cell, ...]
     goals: tuple[Cell, ...]
-    frame: Frame | None
-    notes: tuple[str, ...]
-    hint: str
     # Most layouts have none of these, and a pool may hold 100,000 layouts.
+    frame: Frame | None = None
+    notes: tuple[str, ...] = ()
+    hint: str = ""
     places: Places = NO_PLACES
     labels: Places = NO_PLACES
     costs: NDArray[np.float64] | None = None

@@ -10,21 +10,27 @@ OFFSETS = np.array(list(HEADINGS))
 LENGTHS = np.hypot(*OFFSETS.T)
 
 
-def successors(
-    walls: NDArray[np.bool_], exits: NDArray[np.uint8], moves: int
-) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """`Moves.successor` and `.collides`, as `(..., cells, moves)`, for floors of shape `(..., rows, columns)`.
+def open_moves(walls: NDArray[np.bool_], exits: NDArray[np.uint8], moves: int) -> list[NDArray[np.bool_]]:
+    """By action, the cells from which it succeeds, on floors of shape `(..., rows, columns)`.
 
     A diagonal is open only if both pairs of straight moves to the same cell are, so it cuts no corner
     and never runs against a one-way cell.
     """
-    *floors, rows, columns = walls.shape
-    free, everywhere = ~walls, np.ones((rows, columns), bool)
-    opens = [free & ahead(free, action) & (exits >> action & 1 == 1) for action in range(4)]
+    free = ~walls
+    opens = [free & ahead(free, action) & (exits & 1 << action != 0) for action in range(4)]
     for first in range(moves - 4):
         second = (first + 1) % 4
         opens.append(opens[first] & ahead(opens[second], first) & opens[second] & ahead(opens[first], second))
-    is_open = np.stack(opens, axis=-1).reshape(*floors, -1, moves)
+    return opens
+
+
+def successors(
+    walls: NDArray[np.bool_], exits: NDArray[np.uint8], moves: int
+) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    """`Moves.successor` and `.collides`, as `(..., cells, moves)`, for floors of shape `(..., rows, columns)`."""
+    *floors, rows, columns = walls.shape
+    everywhere = np.ones((rows, columns), bool)
+    is_open = np.stack(open_moves(walls, exits, moves), axis=-1).reshape(*floors, -1, moves)
     on_map = np.stack([ahead(everywhere, action) for action in range(moves)], axis=-1).reshape(-1, moves)
     successor = is_open * (OFFSETS[:moves] @ (columns, 1)).astype(np.int32)
     successor += np.arange(rows * columns, dtype=np.int32)[:, None]
@@ -33,8 +39,25 @@ def successors(
 
 def ahead(grid: NDArray[np.bool_], action: int) -> NDArray[np.bool_]:
     """For each cell, `grid`'s value one move away; false beyond the edge."""
-    *floors, rows, columns = grid.shape
-    padded = np.zeros((*floors, rows + 2, columns + 2), bool)
-    padded[..., 1:-1, 1:-1] = grid
-    down, right = OFFSETS[action] + 1
-    return padded[..., down : down + rows, right : right + columns]
+    down, right = OFFSETS[action].tolist()
+    cells, shift = grid.ravel(), down * grid.shape[-1] + right  # NumPy is slow over many short rows
+    moved = np.concatenate([cells[shift:], cells[:shift]]).reshape(grid.shape)
+    if down:
+        moved[..., -(down > 0), :] = False
+    if right:
+        moved[..., -(right > 0)] = False
+    return moved
+
+
+def regions(free: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """On floors of shape `(floors, rows, columns)`, a number for each set of free cells that are joined; 0 on walls.
+
+    A diagonal move cuts no corner, so it joins nothing that straight ones don't.
+    """
+    from scipy import ndimage
+
+    floors, rows, columns = free.shape
+    apart = np.zeros((rows, floors, columns + 1), bool)  # side by side, since SciPy is quickest over long rows
+    apart[..., :-1] = free.swapaxes(0, 1)
+    numbers = ndimage.label(apart.reshape(rows, -1), output=np.intp)[0].reshape(apart.shape)
+    return numbers[..., :-1].swapaxes(0, 1)

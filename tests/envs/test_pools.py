@@ -13,6 +13,7 @@ from scipy import stats
 import gridrl
 from gridrl import GridrlError
 from gridrl.envs.registry import build_worlds
+from gridrl.worlds.finite import pool
 from gridrl.worlds.finite.batch import FiniteBatch
 from tests.envs.test_autoreset import ENVS, play_side_by_side
 
@@ -88,11 +89,14 @@ ONE_WAY = [gridrl.parse_map(text) for text in (".>.\n.#G", "G<.\n#.G", "S.#\n.>G
         ("Warehouse", {"goal": [(0, 0), [(1, 1), (4, 6)], (2, 2)], "start": [(3, 3), None, (0, 0)]}, {"layout": OPEN}),
         ("Warehouse", {"layout": [OPEN, OPEN, gridrl.Layout(OPEN.walls, costs=np.full((5, 7), 2))]}, {"goal": (0, 0)}),
         ("DeliveryTruck", {"layout": POOL}, {"slip": 0.1, "collision_ends": True}),
-        ("DeliveryTruck", {"layout": POOL * 30}, {"shaping": "naive"}),
+        ("DeliveryTruck", {"layout": POOL}, {"shaping": "naive"}),
+        ("DeliveryTruck", {"layout": POOL}, {"moves": 8, "gamma": 0.9}),
+        ("DeliveryTruck", {"layout": [gridrl.parse_map(text) for text in ("S..G", "G.S#", "S>G.", "#S.G")]}, {}),
         ("DeliveryTruck", {"goal": [(12, 12), (0, 12), (12, 0)]}, {}),
     ],
 )
-def test_layouts_built_together_are_those_built_alone(kind, lists, arguments):
+def test_layouts_built_together_are_those_built_alone(kind, lists, arguments, monkeypatch):
+    monkeypatch.setattr(pool, "_STATES_IN_A_STACK", 350)
     together = build_worlds(
         kind, **{f"{name}s": each for name, each in lists.items()}, observation="local", **arguments
     )
@@ -101,7 +105,10 @@ def test_layouts_built_together_are_those_built_alone(kind, lists, arguments):
 
 
 def test_plain_layouts_are_built_many_at_a_time():
-    assert [number for number, _ in build_worlds("Warehouse", layouts=POOL).stacked()] == [0, 1]
+    examples = []
+    stacks = build_worlds("Warehouse", layouts=POOL * 100).stacked(lambda model, states: examples.append(states) or 0)
+    assert [number for number, _ in stacks] == [0, 1, 1873]
+    assert len(examples) == 1  # the second stack has no situation that is new
 
 
 def test_worlds_keep_their_own_chances_and_starts():
@@ -172,13 +179,13 @@ def test_each_further_layout_takes_under_1500_bytes():
     """So 100,000 take under 150 MB, beside the layouts themselves."""
     layouts = gridrl.generate_layouts("city_blocks", 100, (16, 16), seed=0)
 
-    def peak(pool):
+    def peak(several):
         tracemalloc.start()
         try:
-            gym.make_vec(WAREHOUSE, 8, layouts=pool, resample=True, observation="local", slip=0.1)
+            gym.make_vec(WAREHOUSE, 8, layouts=several, resample=True, observation="local", slip=0.1)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     peak(layouts[:2])
-    assert 500 < (peak(layouts * 6) - peak(layouts * 2)) / 400 < 1500
+    assert 500 < (peak(layouts * 20) - peak(layouts * 6)) / 1400 < 1500

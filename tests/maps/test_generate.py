@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from gridrl.errors import GridrlError
 from gridrl.maps.generate import GENERATORS, generate_layouts, maze, scattered
+from gridrl.maps.layout import Layout
 from gridrl.maps.moves import moves_on
 from gridrl.maps.reach import distances_to
 
@@ -22,6 +23,14 @@ def test_every_free_cell_reaches_the_far_corner(generator, rows, columns, seed):
     layout = generator(rows, columns, seed=seed)
     assert (layout.shape, layout.start, layout.goal) == ((rows, columns), (0, 0), (rows - 1, columns - 1))
     assert all_reach_the_goal(layout)
+
+
+@pytest.mark.parametrize(("kind", "options"), [*((kind, {}) for kind in GENERATORS), ("scattered", {"density": 0.6})])
+def test_layouts_drawn_together_are_solvable_and_like_any_other(kind, options):
+    for layout in generate_layouts(kind, 32, (6, 9), seed=0, random_goal=True, **options):
+        assert all_reach_the_goal(layout)
+        assert layout == Layout.from_dict(layout.to_dict())
+        assert not layout.walls.flags.writeable
 
 
 @given(sides, sides, seeds, st.floats(0.5, 1))

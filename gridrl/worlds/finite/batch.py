@@ -58,13 +58,14 @@ class FiniteBatch(Batch):
         chances = observed and first.reported_probability is not None
         pool = PoolBuilder(count, states, actions) if count > 1 or self.resample else None
         views, infos = _local_views(first, count) if observed else None, defaultdict[str, dict[int, Output]](dict)
-        parts: Any = self.worlds.stacked() if isinstance(self.worlds, Variations) else enumerate(self.worlds)
+        parts: Any = enumerate(self.worlds)
+        if pool and isinstance(self.worlds, Variations):
+            parts = self.worlds.stacked(pool.kinds_of)
         for number, world in parts:
             if pool and isinstance(world, Stack):  # of grids like the first
-                pool.add(number, world.model, None, world.alike)
+                pool.add_kinds(number, world.kinds, world.starts)
                 if views:
-                    for each, (layout, goals) in enumerate(world.floors, number):
-                        views.add(each, layout.walls, goals)
+                    views.add(number, world.walls, world.is_goal)
                 continue
             _check_alike(first, world, number)
             self.time_limits.add(world.max_episode_steps)
@@ -72,7 +73,7 @@ class FiniteBatch(Batch):
             if pool:
                 pool.add(number, world.model, world.reported_probability)
             if views:
-                views.add(number, world.layout.walls, world.goals)
+                views.add(number, world.layout.walls[None], world.is_goal[None])
             for key, output in world.info().items() if observed else ():
                 infos[key][number] = output
         if pool:

@@ -18,7 +18,7 @@ from gridrl.compile.jit import compiled, index
 from gridrl.worlds.finite.lookups import table_of
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.tabular import Starts, Tabular
-from gridrl.worlds.grid.stack import STACKABLE, Stack, stack_of
+from gridrl.worlds.grid.stack import STACKABLE, KindsOf, Stack, Stacker
 from gridrl.worlds.observers import state_type
 from gridrl.worlds.world import World
 
@@ -35,6 +35,7 @@ _OUTCOME = np.dtype(
     ]
 )
 _STATES_AT_ONCE = 2**14
+_STATES_IN_A_STACK = 2**16
 _WORLDS_KEPT = 64
 
 
@@ -80,23 +81,25 @@ class PoolBuilder:
         self._firsts = np.zeros(count + 1, np.int64)
         self._uneven: dict[int, NDArray[np.float64]] = {}
 
-    def add(self, number: int, model: Model, reported: NDArray[np.float64] | None, alike: Any = None) -> None:
-        """The model of world `number`, or of several from that one on, end to end. `alike` is as in a `Stack`."""
-        every, kinds = np.arange(model.states, dtype=np.int32), np.empty(model.states, np.int32)
-        distinct = every if alike is None else every[alike == every]
-        for first in range(0, len(distinct), _STATES_AT_ONCE):
-            states = distinct[first : first + _STATES_AT_ONCE]
-            rows = _kinds_as_bytes(model, reported, states)
-            kinds[states] = np.fromiter(map(self._numbers.__getitem__, rows), np.int32, len(rows))
-        if len(self._numbers) > 2**16:
-            self._kinds = self._kinds.astype(np.int32, copy=False)
-        self._kinds.ravel()[number * self._states :][: len(kinds)] = kinds if alike is None else kinds[alike]
-        by_world = model.start.reshape(-1, self._states)
-        ends = len(self._starts) + np.count_nonzero(by_world, axis=1).cumsum()
-        self._firsts[number + 1 :][: len(ends)] = ends
-        self._starts.frombytes(by_world.nonzero()[1].astype(self._starts.typecode).tobytes())
+    def add(self, number: int, model: Model, reported: NDArray[np.float64] | None) -> None:
+        self.add_kinds(number, self.kinds_of(model, np.arange(model.states), reported)[None], model.start[None] > 0)
         if ((chances := model.start[model.start > 0]) != chances[0]).any():
             self._uneven[number] = chances
+
+    def add_kinds(self, number: int, kinds: NDArray[np.int32], starts: NDArray[np.bool_]) -> None:
+        """The worlds from `number` on. The arrays are by world and state, and a world's starts are equally likely."""
+        if len(self._numbers) > 2**16:
+            self._kinds = self._kinds.astype(np.int32, copy=False)
+        self._kinds[number:][: len(kinds)] = kinds
+        self._firsts[number + 1 :][: len(kinds)] = len(self._starts) + starts.sum(axis=1).cumsum()
+        states = np.tile(np.arange(self._states, dtype=self._starts.typecode), len(starts))
+        self._starts.frombytes(states.compress(starts.ravel()).tobytes())
+
+    def kinds_of(self, model: Model, states: NDArray[np.intp], reported: Any = None) -> NDArray[np.int32]:
+        """The kind of each of these states. A kind that is new gets the next number."""
+        parts = (states[first : first + _STATES_AT_ONCE] for first in range(0, len(states), _STATES_AT_ONCE))
+        rows = itertools.chain.from_iterable(_kinds_as_bytes(model, reported, part) for part in parts)
+        return np.fromiter(map(self._numbers.__getitem__, rows), np.int32, len(states))
 
     def finished(self, resample: bool) -> Pool:
         longest = max(map(len, self._numbers))  # the padding reads as outcomes that never happen
@@ -122,7 +125,7 @@ class PoolBuilder:
         return np.concatenate([each / each[-1] for each in sums])
 
 
-def _kinds_as_bytes(model: Model, reported: NDArray[np.float64] | None, states: NDArray[np.int32]) -> list[bytes]:
+def _kinds_as_bytes(model: Model, reported: NDArray[np.float64] | None, states: NDArray[np.intp]) -> list[bytes]:
     successor = model.successor[states]
     rows = np.zeros((len(successor), successor.shape[2], model.actions), _OUTCOME)
     outcomes = rows.swapaxes(1, 2)
@@ -159,23 +162,25 @@ class Variations(Sequence[World]):
     def __iter__(self) -> Iterator[World]:
         return map(self._built, range(len(self)))
 
-    def stacked(self) -> Iterator[tuple[int, World | Stack]]:
+    def stacked(self, kinds_of: KindsOf) -> Iterator[tuple[int, World | Stack]]:
         """Each world with its number, or where they allow it, many at a time with the number of the first."""
         yield 0, (first := self[0])
-        size = max(1, _STATES_AT_ONCE // first.model.states) if self._build in STACKABLE else 1
+        size = max(1, _STATES_IN_A_STACK // first.model.states)
+        stacker = Stacker(first, kinds_of) if self._build in STACKABLE and size > 1 else None
+        shared = {"layout": getattr(first, "layout", None)} | {
+            name: self._shared.get(name) for name in ("goal", "start")
+        }
+        given = [self._own.get(name) or [value] * len(self) for name, value in shared.items()]
         for low in range(1, len(self), size):
             numbers = range(low, min(low + size, len(self)))
-            if len(numbers) > 1 and (stack := stack_of(first, [*map(self._arguments, numbers)])):
+            if stacker and (stack := stacker.stack(*(each[low : low + size] for each in given))):
                 yield low, stack
             else:
                 yield from zip(numbers, map(self._built, numbers), strict=True)
 
-    def _arguments(self, number: int) -> dict[str, Any]:
-        return {**self._shared, **{name: values[number] for name, values in self._own.items()}}
-
     def _built(self, number: int) -> World:
         try:
-            return self._build(**self._arguments(number))
+            return self._build(**self._shared, **{name: values[number] for name, values in self._own.items()})
         except ValueError as error:
             error.add_note(f"This is entry {number} of {' and '.join(f'{name}s' for name in self._own)}.")
             raise

@@ -1,9 +1,9 @@
 """The observations of a grid other than its state's number: coordinates, and the local view."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # which loads ndimage on first use
 from numpy.typing import NDArray
 
 from gridrl.compile.columns import Fixed, copy_items, fixed, size
@@ -60,7 +60,7 @@ def coordinates_of(shape: tuple[int, int], layer_features: NDArray[np.float32]) 
 
 
 class LocalViews:
-    """Gathers the floors of `count` grids, one at a time, into a `LocalView`."""
+    """Gathers the floors of `count` grids, a few at a time, into a `LocalView`."""
 
     def __init__(self, count: int, shape: tuple[int, int], radius: int, layer_features: NDArray[np.float32]) -> None:
         self._shape, self._radius, self._features = shape, radius, layer_features
@@ -68,20 +68,18 @@ class LocalViews:
         self._states = len(layer_features) * shape[0] * shape[1]
         self._goals = np.zeros((count, 1), state_type(self._states))
 
-    def add(self, number: int, walls: NDArray[np.bool_], goals: Sequence[tuple[int, int]]) -> None:
-        inside = slice(self._radius, -self._radius)
-        self._walls[number, inside, inside] = walls
-        if len(goals) == 1:
-            self._goals[number] = goals[0][0] * self._shape[1] + goals[0][1]
-            return
-        from scipy.ndimage import distance_transform_cdt
-
-        if self._goals.shape[1] == 1:
-            self._goals = self._goals.repeat(self._states, axis=1)
-        elsewhere = np.ones(self._shape, bool)
-        elsewhere[*np.transpose(goals)] = False
-        rows, columns = distance_transform_cdt(elsewhere, "taxicab", return_indices=True)[1]
-        self._goals[number] = np.resize(rows * self._shape[1] + columns, self._states)
+    def add(self, number: int, walls: NDArray[np.bool_], is_goal: NDArray[np.bool_]) -> None:
+        """The floors from `number` on. `walls` is by floor, row and column, and `is_goal` by floor and state."""
+        these, inside = slice(number, number + len(walls)), slice(self._radius, -self._radius)
+        self._walls[these, inside, inside] = walls
+        is_goal = is_goal[:, -walls[0].size :]  # the last layer has every goal
+        self._goals[these] = is_goal.argmax(axis=1, keepdims=True)
+        for floor in np.flatnonzero(is_goal.sum(axis=1) > 1):
+            if self._goals.shape[1] == 1:
+                self._goals = self._goals.repeat(self._states, axis=1)
+            elsewhere = ~is_goal[floor].reshape(self._shape)
+            rows, columns = scipy.ndimage.distance_transform_cdt(elsewhere, "taxicab", return_indices=True)[1]
+            self._goals[number + floor] = np.resize(rows * self._shape[1] + columns, self._states)
 
     def finished(self) -> LocalView:
         for first in range(0, len(self._walls), _FLOORS_AT_ONCE):

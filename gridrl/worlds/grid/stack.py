@@ -1,97 +1,123 @@
-"""The models of many small grids, built as one. Alone, each would spend its time on NumPy's calls and not its cells."""
+"""Many small grids at once, with a model built for hardly any of them.
+
+A cell's outcomes follow from its situation: what each move runs into and, for a truck, where its goal lies. A pool has
+millions of cells and few situations, so a floor's model is built only if it holds one that hasn't been met before.
+"""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.compile.jit import i64, kernel
-from gridrl.maps.layout import Cell, Layout
-from gridrl.maps.moves import Moves, successors
+from gridrl.maps.layout import ALL_EXITS, Layout
+from gridrl.maps.moves import Moves
 from gridrl.maps.reach import distances_to
+from gridrl.maps.steps import ahead, open_moves, regions, successors
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.grid.truck import DeliveryTruck
 from gridrl.worlds.grid.warehouse import Warehouse
 
 STACKABLE = (Warehouse, DeliveryTruck)  # and no subclass, whose rewards could read anything of its own layout
 
+Mask = NDArray[np.bool_]  # by floor, row and column, unless it says otherwise
+KindsOf = Callable[[Model, NDArray[np.intp]], NDArray[np.int32]]  # numbers some states, alike if their outcomes are
+
 
 class Stack(NamedTuple):
-    model: Model  # the worlds' states end to end
-    alike: NDArray[np.int32]  # by state, the first one whose outcomes are the same, relative to itself
-    floors: list[tuple[Layout, list[Cell]]]  # each world's layout and goals
+    walls: Mask
+    kinds: NDArray[np.int32]  # by floor and state, as are the rest
+    starts: Mask
+    is_goal: Mask
 
 
-def stack_of(first: Warehouse | DeliveryTruck, entries: Sequence[Mapping[str, Any]]) -> Stack | None:
-    """Worlds like `first`, but for the layout, start and goal in each of `entries`.
+class Stacker:
+    """For worlds like `first`, but for their layouts, goals and starts."""
 
-    None if they have costs, headings or stops, or if any entry is wrong: built alone, that world says why.
-    """
-    layouts = [entry.get("layout", first.layout) for entry in entries]
-    shape, cells = first.layout.shape, first.layout.walls.size
-    are_plain = all(isinstance(each, Layout) and each.shape == shape and each.costs is None for each in layouts)
-    if not (are_plain and first.moves.uniform and first.moves.layers == 1):
-        return None
-    is_goal, starts = np.zeros((2, len(layouts), *shape), bool)
-    floors = []
-    try:
-        for number, (layout, entry) in enumerate(zip(layouts, entries, strict=True)):
-            goals, start = first.ends_on(layout, entry.get("goal"), entry.get("start"))
-            floors.append((layout, [layout.free_cell("goal", goal) for goal in goals]))
-            for goal in floors[-1][1]:
-                is_goal[number][goal] = True
-            starts[number][... if start is None else layout.free_cell("start", start)] = True
-    except ValueError:
-        return None
-    walls, exits = np.array([each.walls for each in layouts]), np.array([each.exits for each in layouts])
-    successor, collides = successors(walls, exits, first.moves.actions)
-    successor += cells * np.arange(len(layouts), dtype=np.int32)[:, None, None]
-    tall = Layout(np.concatenate(walls), exits=np.concatenate(exits))
-    world = copy.copy(first)
-    world.moves = Moves(tall, np.concatenate(successor), np.concatenate(collides), first.moves.costs)
-    world.is_goal = is_goal.ravel()
-    starts &= _can_reach(world.moves, is_goal) & ~is_goal
-    if not starts.any(axis=(1, 2)).all():
-        return None
-    model = world.model_from(starts.ravel())
-    alike, slots = np.empty(model.states, np.int32), np.full(2 << model.states.bit_length(), -1, np.int32)
-    by_state = model.states, -1
-    reward_bits = model.reward.view(np.int64).reshape(by_state)
-    _find_alike(model.successor.reshape(by_state), reward_bits, model.terminal.reshape(by_state), slots, alike)
-    return Stack(model, alike, floors)
+    def __init__(self, first: Warehouse | DeliveryTruck, kinds_of: KindsOf) -> None:
+        self._first, self._kinds_of, self._actions = first, kinds_of, first.moves.actions
+        self._is_truck = isinstance(first, DeliveryTruck)
+        self._rows = np.full(4**self._actions, -1)  # of `_kinds`, by surroundings
+        # By those and the bearing. It is -1 for a situation that hasn't been met.
+        self._kinds = np.zeros((0, 9 * sum(first.layout.shape) if self._is_truck else 1), np.int32)
+
+    def stack(self, layouts: Sequence[Any], goals: Sequence[Any], starts: Sequence[Any]) -> Stack | None:
+        """None if the worlds have costs, headings or stops, or if any is wrong: built alone, that one says why."""
+        first, shape = self._first, self._first.layout.shape
+        if not (first.moves.uniform and first.moves.layers == 1):
+            return None
+        if not all(isinstance(each, Layout) and each.walls.shape == shape and each.costs is None for each in layouts):
+            return None
+        try:
+            is_goal, is_start = self._ends(layouts, goals, starts)
+        except ValueError:
+            return None
+        walls, exits = np.array([each.walls for each in layouts]), np.array([each.exits for each in layouts])
+        acting = ~walls & ~is_goal
+        is_start &= acting & self._can_reach(walls, exits, is_goal)
+        if (walls & is_goal).any() or not is_start.any(axis=(1, 2)).all():
+            return None
+        situations = self._situations(walls, exits, is_goal, acting).reshape(len(layouts), -1)
+        unmet = np.flatnonzero(self._kinds.take(situations) < 0)
+        if len(unmet):
+            examples = np.sort(unmet[np.unique(situations.take(unmet), return_index=True)[1]])
+            floors, cells = np.divmod(examples, situations.shape[1])
+            built, position = np.unique(floors, return_inverse=True)
+            world = copy.copy(first)
+            world.moves, world.is_goal = self._moves(walls[built], exits[built]), is_goal[built].ravel()
+            model = world.model_from(is_start[built].ravel())
+            self._kinds.put(situations.take(examples), self._kinds_of(model, position * situations.shape[1] + cells))
+        return Stack(
+            walls, self._kinds.take(situations), *(each.reshape(len(walls), -1) for each in (is_start, is_goal))
+        )
+
+    def _ends(self, layouts: Sequence[Layout], goals: Sequence[Any], starts: Sequence[Any]) -> tuple[Mask, Mask]:
+        """The goals, and the cells that may be starts. A layout's own marks are known to be cells on it."""
+        is_goal, is_start = np.zeros((2, len(layouts), *layouts[0].shape), bool)
+        for floor, (layout, goal, start) in enumerate(zip(layouts, goals, starts, strict=True)):
+            ends, beginning = self._first.ends_on(layout, goal, start)
+            for end in ends:
+                is_goal[floor, *(end if goal is None else layout.free_cell("goal", end))] = True
+            if beginning is None:
+                is_start[floor] = True
+            else:
+                is_start[floor, *(beginning if start is None else layout.free_cell("start", start))] = True
+        return is_goal, is_start
+
+    def _can_reach(self, walls: Mask, exits: NDArray[np.uint8], is_goal: Mask) -> Mask:
+        if (exits != ALL_EXITS).any():
+            return np.isfinite(distances_to(self._moves(walls, exits), np.flatnonzero(is_goal))).reshape(walls.shape)
+        numbers = regions(~walls)
+        has_goal = np.zeros(walls.size + 1, bool)
+        has_goal[numbers[is_goal]] = True
+        return has_goal.take(numbers)
+
+    def _situations(self, walls: Mask, exits: NDArray[np.uint8], is_goal: Mask, acting: Mask) -> NDArray[np.intp]:
+        """Each cell's position in the flattened `_kinds`, which grows to hold them."""
+        surroundings, everywhere = np.zeros(walls.shape, np.uint16), np.ones(walls.shape[1:], bool)
+        for action, is_open in enumerate(open_moves(walls, exits, self._actions)):
+            # 0 for the map's edge, 1 for a collision, 2 for a free cell and 3 for a goal.
+            met = is_open.view(np.uint8) + (is_open & ahead(is_goal, action)) + ahead(everywhere, action)
+            surroundings = 4 * surroundings + met * acting
+        new = np.unique(surroundings[(self._rows < 0).take(surroundings)])
+        self._rows[new] = len(self._kinds) + np.arange(len(new))
+        if len(new):
+            self._kinds = np.pad(self._kinds, ((0, len(new)), (0, 0)), constant_values=-1)
+        rows = self._rows.take(surroundings)
+        return rows * self._kinds.shape[1] + _bearings(is_goal) if self._is_truck else rows
+
+    def _moves(self, walls: Mask, exits: NDArray[np.uint8]) -> Moves:
+        """Of the floors end to end."""
+        successor, collides = successors(walls, exits, self._actions)
+        successor += walls[0].size * np.arange(len(walls), dtype=np.int32)[:, None, None]
+        tall = Layout(np.concatenate(walls), exits=np.concatenate(exits))
+        return Moves(tall, np.concatenate(successor), np.concatenate(collides), self._first.moves.costs)
 
 
-def _can_reach(moves: Moves, is_goal: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """By floor, row and column."""
-    if not moves.reversible:
-        return np.isfinite(distances_to(moves, np.flatnonzero(is_goal))).reshape(is_goal.shape)
-    from scipy import ndimage
-
-    # A diagonal move cuts no corner, so it joins nothing that straight ones don't.
-    within_a_floor = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
-    regions, count = ndimage.label(moves.free.reshape(is_goal.shape), within_a_floor)
-    return np.bincount(regions[is_goal], minlength=count + 1).astype(bool)[regions]
-
-
-@kernel
-def _find_alike(successor: NDArray[Any], reward: NDArray[Any], terminal: NDArray[Any], slots: Any, alike: Any) -> None:
-    """Rows are alike if their rewards' bits, their ends and how far they lead are the same. `slots` is a hash table."""
-    for state in range(len(alike)):
-        mixed = 0
-        for outcome in range(successor.shape[1]):
-            distance = i64(successor[state, outcome]) - state
-            mixed ^= reward[state, outcome] >> 20 ^ 2 * distance ^ terminal[state, outcome]
-            mixed = (mixed & 0xFFFFFFFF ^ mixed >> 32 & 0xFFFFFFFF) * 0x2C1B3C6D
-        slot, same = mixed >> 24, False
-        while not same:
-            slot = slot + 1 & len(slots) - 1
-            if slots[slot] < 0:
-                slots[slot] = state
-            other, same = slots[slot], True
-            for outcome in range(successor.shape[1]):
-                same &= successor[state, outcome] - state == successor[other, outcome] - other
-                same &= reward[state, outcome] == reward[other, outcome]
-                same &= terminal[state, outcome] == terminal[other, outcome]
-        alike[state] = other
+def _bearings(is_goal: Mask) -> NDArray[np.intp]:
+    """All that a truck's bonus depends on: how many rows and columns away its goal is, and in which of 9 directions."""
+    floors, rows, columns = is_goal.shape
+    row, column = np.divmod(is_goal.reshape(floors, -1).argmax(axis=1, keepdims=True), columns)
+    down, right = row - np.arange(rows), column - np.arange(columns)
+    return (9 * abs(down) + 3 * (np.sign(down) + 1))[:, :, None] + (9 * abs(right) + np.sign(right) + 1)[:, None]
