@@ -1,6 +1,7 @@
-"""Certainty equivalence's planning: each run's table is the exact optimum of the model that the run has counted.
+"""Planning on the model that a run has counted, whenever training stops.
 
-Nothing here reads the world's transitions or rewards. A run knows the time limit, and draws its own sample of starts.
+Nothing here reads the world's transitions or rewards. Certainty equivalence knows the time limit, and draws its own
+sample of starts. Prioritised sweeping `within_limit` learns both from its episodes.
 """
 
 from collections.abc import Callable
@@ -8,13 +9,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from gridrl.agents.tables.values import ILLEGAL
 from gridrl.compile import rng
 from gridrl.engine.learners import Learners
 from gridrl.engine.task import Counts
-from gridrl.planning.scoring import Scorer
+from gridrl.planning.optima import Optima
 from gridrl.planning.solvers.chain import Floats, Mask
+from gridrl.planning.solvers.sparse_mdp import SparseMDP
+from gridrl.planning.solvers.stationary import best_table
+from gridrl.planning.time_limit import TimeLimit
 from gridrl.training.setup.setup import Setup
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.finite.world import FiniteWorld
@@ -26,20 +31,45 @@ _LARGEST_VALUE = 1e38
 
 
 class Counted(NamedTuple):
-    """One run's arrays, as `agents.rules.counting` declares them."""
+    """One run's arrays, as `agents.rules.counting` declares them, but with the entries by state and action."""
 
     entries: NDArray[Any]
     links: NDArray[Any]
+
+    def among(self, states: NDArray[np.intp]) -> "Counted":
+        """With only these `states`, numbered afresh. They are in order, and no link leads out of them."""
+        links, actions = self.links.copy(), self.entries.shape[1]
+        links["entry"] = states.searchsorted(links["entry"] // actions) * actions + links["entry"] % actions
+        links["next_state"] = states.searchsorted(links["next_state"])
+        return Counted(self.entries[states], links)
+
+
+class CountedMDP(SparseMDP):
+    """A `known` action pays its mean reward, and goes on as it was seen to. Any other ends with its value in `q`."""
+
+    def __init__(self, counted: Counted, q: Table, known: Mask, start: Floats) -> None:
+        legal, tries = q != ILLEGAL, np.maximum(counted.entries["tries"], 1)
+        reward = np.where(legal, np.where(known, counted.entries["total_reward"] / tries, q), 0)[..., None]
+        # A `Model` gives every action room for the most outcomes that any has, so the moves are put in afterwards.
+        ends = np.ones(reward.shape, bool)
+        super().__init__(Model(ends + 0.0, np.zeros(ends.shape, np.int32), reward, ends, legal, start))
+        links = counted.links[(known & legal).ravel()[counted.links["entry"]]]
+        rows, tries = self.row_of.ravel()[links["entry"]], tries[self.state, self.action]
+        self.moves = sparse.csr_array((links["count"] / tries[rows], (rows, links["next_state"])), self.moves.shape)
+        self.ending = 1 - np.bincount(rows, links["count"], len(tries)) / tries
+        self.deterministic = bool((self.moves.data == 1).all())
 
 
 class Replanning:
     """A back end that brings the tables up to date whenever it stops.
 
-    The runs act at random, so where they stop changes nothing that they learn.
+    No run acts on such a plan, so where they stop changes nothing that they learn: certainty equivalence acts at
+    random, and prioritised sweeping gets its own table back.
     """
 
     def __init__(self, backend: Any, setup: Setup, learners: Learners) -> None:
         self._backend, self._setup, self._learners = backend, setup, learners
+        self._tables, self._sweeps = learners.values[:, :, 0], "rule.swept" in learners.memory.arrays
         self._planned_at = np.zeros(len(learners), np.int64)
 
     def __enter__(self) -> Self:
@@ -50,59 +80,69 @@ class Replanning:
         self._backend.__exit__(*exception)
 
     def advance(self, steps: Counts, episodes: Counts, report: Callable[[], object]) -> None:
+        runs = self._learners.runs
+        moving = np.flatnonzero((runs["steps"] < steps) & (runs["episodes"] < episodes))
+        if self._sweeps:
+            planned = moving[self._kept("longest")[moving].any(axis=1)]
+            self._tables[planned] = self._kept("swept")[planned]
         try:
             self._backend.advance(steps, episodes, report)
         finally:  # so that after Ctrl-C the tables hold what was learned
-            self._replan()
+            if self._sweeps:
+                self._kept("swept")[moving] = self._tables[moving]
+            for run in np.flatnonzero(runs["steps"] != self._planned_at).tolist():
+                self._replan(run)
+            self._planned_at = runs["steps"].copy()
 
-    def _replan(self) -> None:
-        setup, learners, memory = self._setup, self._learners, self._learners.memory.arrays
-        for run in np.flatnonzero(learners.runs["steps"] != self._planned_at).tolist():
-            world, gamma = setup.world_of(run), setup.agents[setup.agent_of[run]].gamma
-            assert isinstance(world, FiniteWorld)
-            assert gamma is not None
-            [key] = rng.stream_keys(setup.seed, rng.TABLES, setup.run_ids[run, None])
-            starts = np.random.default_rng(key).multinomial(_STARTS_DRAWN, world.model.start) / _STARTS_DRAWN
-            entries, links, linked = (memory[f"rule.{name}"][run] for name in ("entries", "links", "linked"))
-            counted = Counted(entries, links[1 : linked[0] + 1])
-            plan(learners.values[run, :, 0], counted, starts, gamma, world.max_episode_steps, world.visible_states)
-        self._planned_at = learners.runs["steps"].copy()
+    def _kept(self, name: str) -> NDArray[Any]:
+        return self._learners.memory.arrays[f"rule.{name}"]
+
+    def _replan(self, run: int) -> None:
+        setup, q = self._setup, self._tables[run]
+        world, gamma = setup.world_of(run), setup.agents[setup.agent_of[run]].gamma
+        links = self._kept("links")[run, 1 : self._kept("linked")[run, 0] + 1]
+        counted = Counted(self._kept("entries")[run].reshape(q.shape), links)
+        if self._sweeps:
+            uncut, limit = self._kept("longest")[run].tolist()
+            if limit >= max(uncut, 1):  # what an episode has outlasted is no time limit
+                q[:] = self._kept("swept")[run]
+                improve_within(q, counted, self._kept("starts")[run], world.gamma, limit)
+            return
+        assert isinstance(world, FiniteWorld)
+        assert gamma is not None
+        [key] = rng.stream_keys(setup.seed, rng.TABLES, setup.run_ids[run, None])
+        starts = np.random.default_rng(key).multinomial(_STARTS_DRAWN, world.model.start) / _STARTS_DRAWN
+        plan(q, counted, starts, gamma, world.max_episode_steps, world.visible_states)
 
 
 def plan(q: Table, counted: Counted, starts: Floats, gamma: float, limit: int | None, shown: int) -> None:
     """Rewrite the rows of the states whose legal actions have all been tried. Any other is worth what its row says."""
-    legal = q != ILLEGAL
-    known: Any = (counted.entries["tries"].reshape(q.shape) > 0).all(axis=1, where=legal)
+    known: Any = (counted.entries["tries"] > 0).all(axis=1, where=q != ILLEGAL)
     if not known.any():
         return
     start = starts if limit else np.full(len(q), 1 / len(q))  # with no limit, one policy is best from everywhere
-    scorer = Scorer(_model_of(counted, q, known, start), gamma, limit, shown)
-    mdp, optimum = scorer.mdp, scorer.optima.standard
-    if optimum.failure:
+    optima = Optima(mdp := CountedMDP(counted, q, known[:, None], start), gamma)
+    if optima.standard.failure:
         return
-    policy, values = optimum.policy, optimum.q
-    if scorer.time_limit:
-        policy, everywhere = scorer.time_limit.rival.policy, np.ones(len(q), bool)
-        ahead = mdp.chain(policy).values_within(gamma, scorer.time_limit.steps - 1, everywhere).values
-        values = mdp.backed_up(gamma, ahead)
+    policy, values = optima.standard.policy, optima.standard.q
+    if limit:
+        policy, everywhere = TimeLimit(optima, limit, start, shown).rival.policy, np.ones(len(q), bool)
+        values = mdp.backed_up(gamma, mdp.chain(policy).values_within(gamma, limit - 1, everywhere).values)
     lowest = 2 * values.min(initial=0, where=np.isfinite(values)) - 1  # stands for -inf, which means illegal
     table = mdp.table(values.clip(lowest).clip(-_LARGEST_VALUE, _LARGEST_VALUE), ILLEGAL).astype(np.float32)
     q[known] = _preferring(table, mdp.action[policy])[known]
 
 
-def _model_of(counted: Counted, q: Table, known: Mask, start: Floats) -> Model:
-    """Each outcome pays its action's mean reward. In a state that isn't `known`, the episode ends."""
-    is_known, actions = known.repeat(q.shape[1]), q.shape[1]
-    links = counted.links[is_known[counted.links["entry"]]]
-    pairs, successors, counts = links["entry"], links["next_state"], links["count"]
-    tries = np.where(is_known, counted.entries["tries"], 1) * (q.ravel() != ILLEGAL)
-    reward = np.where(is_known, counted.entries["total_reward"] / np.maximum(tries, 1), q.ravel())
-    ended = tries - np.bincount(pairs, counts, q.size)
-    ends = np.flatnonzero(ended)
-    order = np.argsort(pairs := np.append(pairs, ends), kind="stable")
-    columns = np.append(counts, ended[ends]) / tries[pairs], np.append(successors, ends // actions), reward[pairs]
-    terminal = order >= len(counts)
-    return Model.from_entries(q.shape, pairs[order], *(each[order] for each in columns), terminal, start=start)
+def improve_within(q: Table, counted: Counted, starts: Counts, gamma: float, limit: int) -> None:
+    """Change the greedy action of those states in which another earns more within the limit."""
+    states = np.union1d(np.flatnonzero(starts), counted.links["next_state"])
+    table, counted, start = q[states], counted.among(states), starts[states] / starts.sum()
+    if not np.isfinite(table.max(axis=1)).all():  # the values have overflowed, which training reports
+        return
+    mdp, greedy = CountedMDP(counted, table, counted.entries["tries"] > 0, start), table.argmax(axis=1)
+    best, _ = best_table(mdp, gamma, limit, start, greedy.astype(np.int32), thrifty=True)
+    changed = best != greedy
+    q[states[changed]] = _preferring(table[changed], best[changed])
 
 
 def _preferring(table: Table, actions: NDArray[np.integer]) -> Table:

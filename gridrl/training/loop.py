@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gridrl.agents.rules import CertaintyEquivalence
+from gridrl.agents.rules import CertaintyEquivalence, PrioritisedSweeping
 from gridrl.checks import Progress, checked_progress, one_of
 from gridrl.compile.threads import thread_count
 from gridrl.engine.cpu.training import Cpu
@@ -47,7 +47,9 @@ def backend_for(device: Any, threads: Any, debug: Any = False) -> Callable[[Lear
 
 
 def with_planning(backend: Backend, setup: Setup, learners: Learners) -> Backend:
-    return Replanning(backend, setup, learners) if isinstance(setup.agents[0], CertaintyEquivalence) else backend
+    agent = setup.agents[0]
+    plans = agent.within_limit if isinstance(agent, PrioritisedSweeping) else isinstance(agent, CertaintyEquivalence)
+    return Replanning(backend, setup, learners) if plans else backend
 
 
 def check_device(setup: Setup, device: str) -> None:

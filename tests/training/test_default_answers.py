@@ -52,6 +52,21 @@ def test_the_default_agent_earns_what_the_world_allows(make, best):
     assert (result.expected_return()[0], result.optimal) == (best, True)
 
 
+@pytest.mark.parametrize(
+    ("make", "best"),
+    [
+        (worlds.take_or_wait, 90),
+        (worlds.take_or_walk, 1),
+        (lambda: worlds.take_or_walk(approach=5), 1),
+        (free_loop, -1),
+    ],
+)
+def test_it_does_so_with_a_budget_in_episodes(make, best):
+    result = gridrl.train(make(), episodes=2000, seed=0)
+    assert (result.expected_return()[0], result.optimal) == (best, True)
+    assert result.steps[0] > result.episodes[0] == 2000
+
+
 def test_the_default_agent_finds_the_best_gain():
     world = worlds.earn_or_invest(1500, limit=None)
     result = gridrl.train(world, seed=0)
@@ -86,6 +101,7 @@ def test_a_shortcut_is_found_and_the_rerun_follows_the_change_of_method(tmp_path
     np.testing.assert_array_equal(after.snapshots(steps=[before.steps[0], after.steps[0]])[0], [*before.q, *after.q])
     assert after.visits.sum() == after.steps[0]
     assert after.resume(world=before.world).route().length == 8
+    assert before.resume(world=after.world, episodes=100).route().length == 2
 
 
 @pytest.mark.parametrize("seed", range(6))

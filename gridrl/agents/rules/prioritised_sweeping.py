@@ -18,9 +18,10 @@ from gridrl.agents.parts import Array, Part, Sizes
 from gridrl.agents.rules.counting import Counting, count, counts
 from gridrl.agents.rules.step import Step
 from gridrl.agents.tables.table import Table
-from gridrl.checks import real_number, whole_number
+from gridrl.checks import one_of, real_number, whole_number
 from gridrl.compile.jit import i64, index, inlined
 from gridrl.compile.stages.program import View
+from gridrl.errors import GridrlError
 
 _LEAST_CHANCE_OF_LEAVING = 1e-9
 # As shares of a value: changes that could go round a loop for ever, and those that a float32 table barely shows.
@@ -67,6 +68,22 @@ def prioritised_sweeping(q: Table, step: Step, settings: View, memory: View) -> 
         if memory.queued[0] == 0:
             break
         _pass_on(q, memory, _dequeue(memory), gamma, slight)
+
+
+def _model_and_episodes(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
+    return _model(sizes, settings) | {
+        "starts": Array((sizes.states,), np.int64),  # how many episodes began in each state
+        "longest": Array((2,), np.int64),  # the most steps that an episode had while not cut off, and when cut off
+        "swept": Array((sizes.states, sizes.actions), np.float32),  # the table, while a plan stands in its place
+    }
+
+
+@inlined
+def sweeping_within_limit(q: Table, step: Step, settings: View, memory: View) -> None:
+    """It only counts more. The plan is made whenever training stops, in `gridrl.training.counted_models`."""
+    prioritised_sweeping(q, step, settings, memory)
+    memory.starts[index(step.state)] += step.time == 0
+    memory.longest[index(step.truncated)] = max(memory.longest[index(step.truncated)], step.time + 1)
 
 
 @inlined
@@ -200,6 +217,8 @@ class PrioritisedSweeping(Counting):
             show clearly. 0 passes on every change.
         batch: 0 takes in each sample at once. Otherwise samples are taken in after this many steps, and then each time
             that the steps have doubled, which is much quicker where they are many.
+        within_limit: whenever training stops, search the counted model for a table that earns more within the time
+            limit. It learns the limit, and where episodes begin, from its own episodes.
         otherwise: set only by `default_agent`: the agent that takes its place when given Q-learning's settings.
 
     Examples:
@@ -211,15 +230,21 @@ class PrioritisedSweeping(Counting):
     planning: int = 5
     threshold: float = 1e-4
     batch: int = 0
+    within_limit: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("planning", whole_number("planning", self.planning, 0, MOST_PLANNING))
         self._set("threshold", real_number("threshold", self.threshold, 0))
         self._set("batch", whole_number("batch", self.batch, 0))
+        self._set("within_limit", one_of("within_limit", self.within_limit, (False, True)))
+        if self.within_limit and self.exploring_starts:
+            raise GridrlError("within_limit learns from the world's own episodes, so it takes no exploring_starts")
 
     @property
     def rule(self) -> Part:
+        if self.within_limit:
+            return Part(sweeping_within_limit, memory=_model_and_episodes, lanes=1)
         return Part(prioritised_sweeping, memory=_model, lanes=1)
 
     @property

@@ -20,6 +20,7 @@ Actions = NDArray[np.int32]
 
 _MOST_WORK, _WORK_OF_A_CALL = 2**29, 2**14  # in outcomes backed up
 _MOST_VALUES = 2**25  # one for each state and step
+_LEAST_SHARE_OF_WORK = 2.0**-7
 _FREE = -1
 
 
@@ -34,11 +35,11 @@ class _Trial(NamedTuple):
 
 
 class _Search:
-    def __init__(self, mdp: SparseMDP, gamma: float, steps: int, start: Floats, calls: int) -> None:
+    def __init__(self, mdp: SparseMDP, gamma: float, steps: int, start: Floats) -> None:
         moves = mdp.moves.indptr.astype(np.int32), mdp.moves.indices.astype(np.int32), gamma * mdp.moves.data
         self._problem = mdp.first, mdp.action, moves, mdp.reward, mdp.size, start.copy()
         self._scratch = np.zeros((steps + 1, mdp.states)), np.empty(mdp.states), np.empty(mdp.states)
-        self._actions, self.calls = mdp.actions, calls
+        self._actions, self.calls = mdp.actions, 0
 
     def trial(self, fixed: Actions, otherwise: Actions) -> _Trial:
         self.calls -= 1
@@ -64,15 +65,25 @@ class _Search:
                 return best
 
 
-def best_table(mdp: SparseMDP, gamma: float, steps: int, start: Floats, first: Actions) -> tuple[Actions, bool]:
+def best_table(
+    mdp: SparseMDP, gamma: float, steps: int, start: Floats, first: Actions, thrifty: bool = False
+) -> tuple[Actions, bool]:
     """The table that earns the most from `start`, and whether that is proven. It earns no less than `first`.
 
     If there are more states than `first` has actions, a state takes the action of `state % len(first)`.
+    A `thrifty` search works in proportion to the share of the return that might be gained.
     """
     calls = _MOST_WORK // (2 * steps * (mdp.moves.nnz + mdp.stop) + _WORK_OF_A_CALL)
     if calls < 2 or steps * mdp.states > _MOST_VALUES:
         return first, False
-    search, order = _Search(mdp, gamma, steps, start, calls // 2), itertools.count()
+    search, order = _Search(mdp, gamma, steps, start), itertools.count()
+    if thrifty:
+        given, free = search.trial(first, first), search.trial(np.full_like(first, _FREE), first)
+        if (at_stake := free.bound - given.earned) <= given.error + free.error:
+            return first, True
+        calls = int(calls * np.clip(at_stake / max(abs(free.bound), abs(given.earned)), _LEAST_SHARE_OF_WORK, 1))
+        first = free.table if free.earned > given.earned + given.error else first
+    search.calls = calls // 2
     best = search.climb(first)
     search.calls += calls // 2
     waiting: list[tuple[float, int, dict[int, int]]] = [(-np.inf, next(order), {})]

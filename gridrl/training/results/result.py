@@ -133,9 +133,10 @@ class Result(Scored):
             threads, device, progress, debug: as for `train`.
         """
         self._refuse_outside("its episodes can't be picked up again")
-        may_plan = device == "cpu" and episodes is None
         with debugging(debug):
-            setup, learners, moved = resumed(self.setup, self.learners, world, rule, explore, may_plan)
+            setup, learners, moved = resumed(
+                self.setup, self.learners, world, rule, explore, device, episodes is not None
+            )
         check_device(setup, device)
         budget, runs = self.budget, learners.runs
         if moved or steps is not None or episodes is not None:

@@ -18,11 +18,11 @@ from gridrl.worlds.world import World, as_batch
 
 
 def resumed(
-    before: Setup, trained: Learners, world: Any, rule: Any, explore: Any, may_plan: bool
+    before: Setup, trained: Learners, world: Any, rule: Any, explore: Any, device: str, by_episode: bool
 ) -> tuple[Setup, Learners, bool]:
     """A copy of `trained` to train on, its setup, and whether the world has changed.
 
-    If it `may_plan`, a default agent gives way to one that is sure to find what has changed.
+    On the CPU, a default agent gives way to one that is sure to find what has changed.
     """
     trained.check_finite()
     setup = dataclasses.replace(before, agents=[_with_code(agent, rule, explore) for agent in before.agents])
@@ -31,7 +31,8 @@ def resumed(
     moved = world is not None and not _is_same_simulator(setup.worlds[0], before.worlds[0])
     if moved:
         stages = [*before.earlier, (before.worlds, trained.runs["steps"].copy(), before.agents, before.agent_of)]
-        setup = dataclasses.replace(_carrying_on(before, setup) if may_plan else setup, earlier=stages)
+        setup = _carrying_on(before, setup, by_episode) if device == "cpu" else setup
+        setup = dataclasses.replace(setup, earlier=stages)
     # Code that is given again serves the earlier worlds too.
     earlier = [
         (worlds, steps, [_with_code(agent, rule, explore) for agent in agents], agent_of)
@@ -65,13 +66,13 @@ def carried_over(trained: Learners, setup: Setup, moved: bool) -> Learners:
     return learners
 
 
-def _carrying_on(before: Setup, after: Setup) -> Setup:
+def _carrying_on(before: Setup, after: Setup, by_episode: bool) -> Setup:
     """`after`, with the agents that go on in its worlds. They must share a rule, or all stay as they are."""
     runs = [
         (after.agents[after.agent_of[run]], before.world_of(run), after.world_of(run))
         for run in range(len(after.run_ids))
     ]
-    chosen = {run: carrying_on(*run) for run in dict.fromkeys(runs)}
+    chosen = {run: carrying_on(*run, by_episode) for run in dict.fromkeys(runs)}
     number = {agent: place for place, agent in enumerate(dict.fromkeys(chosen.values()))}
     if len(set(map(type, number))) > 1:
         return after

@@ -63,10 +63,10 @@ def agent_for(
 ) -> Agent:
     """The one place where a default agent is chosen. `swept` is the grid of a sweep that will vary it.
 
-    A GPU runs only one-step rules. In a finite world a planner's episodes are single steps, which make no budget.
+    A GPU runs only one-step rules.
     """
-    may_plan = device == "cpu" and not binned and not (by_episode and world.finite)
-    agent = (_planner_for(world) if may_plan else None) or defaults_for(world).agent
+    may_plan = device == "cpu" and not binned
+    agent = (_planner_for(world, by_episode) if may_plan else None) or defaults_for(world).agent
     if rule is None and not settings and not swept:
         return agent
     named, q_learning = {*settings, *swept}, defaults_for(world).agent
@@ -153,7 +153,7 @@ def budget_for(world: World, agent: Agent, num_envs: int) -> tuple[int, bool]:
     return steps, not agent.predicts
 
 
-def carrying_on(agent: Agent, old: World, new: World) -> Agent:
+def carrying_on(agent: Agent, old: World, new: World, by_episode: bool) -> Agent:
     """The agent with which training goes on in a changed world: itself, unless it was the old world's default.
 
     A default agent must then try every move again, as any may have become a shortcut. Q-learning's would not.
@@ -161,16 +161,18 @@ def carrying_on(agent: Agent, old: World, new: World) -> Agent:
     if not old.finite or defaults_for(old).agent not in (agent, getattr(agent, "otherwise", None)):
         return agent
     if not isinstance(agent, PrioritisedSweeping):
-        return exact_planner_for(new)
+        return exact_planner_for(new, by_episode)
     if agent != agent_for(old):  # it has been given settings of its own
         return agent
-    fresh = agent_for(new)
-    return fresh if type(fresh) is type(agent) and fresh.explore == agent.explore else exact_planner_for(new)
+    fresh = agent_for(new, by_episode=by_episode)
+    alike = type(fresh) is type(agent) and fresh.explore == agent.explore
+    return fresh if alike else exact_planner_for(new, by_episode)
 
 
-def exact_planner_for(world: World) -> Agent:
-    """The default agent that is right in any finite world."""
-    return CertaintyEquivalence(gamma=world.gamma, otherwise=defaults_for(world).agent)
+def exact_planner_for(world: World, by_episode: bool) -> Agent:
+    """The default agent that is right in any finite world. Episodes "in_turn" are single steps, and make no budget."""
+    starts = by_episode or "in_turn"
+    return CertaintyEquivalence(gamma=world.gamma, exploring_starts=starts, otherwise=defaults_for(world).agent)
 
 
 def first_plan(agent: Agent) -> int:
@@ -197,7 +199,7 @@ def _q_learning_for(world: FiniteWorld) -> Defaults:
     return Defaults(QLearning(1.0, gamma, EpsilonGreedy(1.0), survey.bounds(gamma)[0], exploring_starts=True), None)
 
 
-def _planner_for(world: World) -> Agent | None:
+def _planner_for(world: World, by_episode: bool) -> Agent | None:
     """An agent that plans on its own counts, where that is right and Q-learning is not, or is right sooner."""
     if not isinstance(world, FiniteWorld):
         if (
@@ -206,17 +208,18 @@ def _planner_for(world: World) -> Agent | None:
             or np.prod(sizes_of(world, None)[1:], dtype=float) > _MOST_ENTRIES_TO_MODEL
         ):
             return None
-        explore, gamma = defaults_for(world).agent.explore, world.gamma if world.gamma < 1 else 0.999
+        usual, gamma = defaults_for(world).agent, world.gamma if world.gamma < 1 else 0.999
         return PrioritisedSweeping(
-            gamma=gamma, explore=explore, planning=10, threshold=1e-6, otherwise=defaults_for(world).agent
+            gamma=gamma, explore=usual.explore, planning=10, threshold=1e-6, within_limit=True, otherwise=usual
         )
     survey, chance, grid = survey_of(world), not world.model.deterministic, world.navigation
     if world.is_classic or world.defaults() is not None:  # these keep their own agent wherever it can be right
-        return exact_planner_for(world) if survey.limit_defeats(defaults_for(world).agent.gamma or 0.0) else None
+        is_defeated = survey.limit_defeats(defaults_for(world).agent.gamma or 0.0)
+        return exact_planner_for(world, by_episode) if is_defeated else None
     if survey.needs_exact_planning:
-        return exact_planner_for(world)
+        return exact_planner_for(world, by_episode)
     small = np.count_nonzero(survey.acting) <= LARGEST_FOR_Q_LEARNING and (not grid or grid.moves.uniform)
-    if small and not chance:
+    if by_episode or (small and not chance):  # sweeping's episodes are single steps
         return None
     sweeping = partial(
         PrioritisedSweeping,

@@ -171,7 +171,7 @@ def prepare(
     agents = [complete(agent, world, device, binning, by_episode) for world in worlds]
     if len({type(each) for each in agents}) > 1:  # a batch has one rule
         exactly = any(isinstance(each, CertaintyEquivalence) for each in agents)
-        agents = [exact_planner_for(world) if exactly else defaults_for(world).agent for world in worlds]
+        agents = [exact_planner_for(world, by_episode) if exactly else defaults_for(world).agent for world in worlds]
     distinct = {each: number for number, each in enumerate(dict.fromkeys(agents))}
     # Python's steps are so slow that counting is free, and they can't be made again to count later.
     count_visits = worlds[0].is_external
