@@ -1,7 +1,8 @@
 """Planning on the model that a run has counted, whenever training stops.
 
 Nothing here reads the world's transitions or rewards. Certainty equivalence knows the time limit, and draws its own
-sample of starts. Prioritised sweeping `within_limit` learns both from its episodes.
+sample of starts. Prioritised sweeping `within_limit` counts the starts of its episodes, and sees where they are cut
+off; until it has seen that, it goes by the limit that the world states.
 """
 
 from collections.abc import Callable
@@ -103,7 +104,8 @@ class Replanning:
         links = self._kept("links")[run, 1 : self._kept("linked")[run, 0] + 1]
         counted = Counted(self._kept("entries")[run].reshape(q.shape), links)
         if self._sweeps:
-            uncut, limit = self._kept("longest")[run].tolist()
+            uncut, cut = self._kept("longest")[run].tolist()
+            limit = cut if cut >= uncut else world.max_episode_steps or 0
             if limit >= max(uncut, 1):  # what an episode has outlasted is no time limit
                 q[:] = self._kept("swept")[run]
                 improve_within(q, counted, self._kept("starts")[run], world.gamma, limit)

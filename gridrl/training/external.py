@@ -34,8 +34,13 @@ def describe(env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any], num_envs: int, d
         raise GridrlError("a Gymnasium environment steps in Python, so it trains on the CPU only; give a gridrl world")
     label = env.spec.id if env.spec else type(env.unwrapped).__name__
     if isinstance(env, VectorEnv):
-        return OutsideWorld(label, env.single_observation_space, env.single_action_space), count
-    return OutsideWorld(label, env.observation_space, env.action_space), count
+        world = OutsideWorld(label, env.single_observation_space, env.single_action_space)
+    else:
+        world = OutsideWorld(label, env.observation_space, env.action_space)
+    if env.spec:  # `make_vec` notes a limit that it was given among the arguments, where -1 is none
+        limit = env.spec.kwargs.get("max_episode_steps") or env.spec.max_episode_steps
+        world.max_episode_steps = None if limit == -1 else limit
+    return world, count
 
 
 class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):

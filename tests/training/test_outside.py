@@ -160,3 +160,29 @@ class LockedDoor(gym.Env):
 def test_a_mask_may_forbid_the_action_just_taken(agent):
     result = gridrl.train(LockedDoor(), agent.replace(explore=EpsilonGreedy(0.5)), steps=150, seed=0)
     np.testing.assert_allclose(result.q[0, :3], [[-3, -np.inf], [-2, -np.inf], [-1, -np.inf]], atol=0.05)
+
+
+class ClosingShortcut(gym.Env):
+    """Action 0 goes along three cells, at a cost. In the middle one, action 1 ends with a prize until step 60."""
+
+    observation_space, action_space, steps = gym.spaces.Discrete(4), gym.spaces.Discrete(2), 0
+
+    def reset(self, *, seed=None, options=None):
+        self.cell, self.mask = 0, [1, 0]
+        return 0, {"action_mask": self.mask}
+
+    def step(self, action):
+        assert self.mask[action]
+        self.cell, self.steps = 3 if action else self.cell + 1, self.steps + 1
+        self.mask = [1, int(self.cell == 1 and self.steps < 60)]
+        return self.cell, 5.0 if action else -1.0, self.cell == 3, False, {"action_mask": self.mask}
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("agent", [gridrl.PosteriorSampling(gamma=1, horizon=3), None], ids=["posterior", "default"])
+def test_a_counted_model_gives_up_a_move_that_a_mask_forbids_late(agent):
+    early, late = (gridrl.train(ClosingShortcut(), agent, steps=steps, seed=0) for steps in (50, 100))
+    np.testing.assert_allclose(early.q[0, 0, 0], 4, atol=0.01)
+    np.testing.assert_allclose(late.q[0, :3], [[-3, -np.inf], [-2, -np.inf], [-1, -np.inf]], atol=0.01)
+    if agent:  # the model that it acts on has lost the prize too
+        assert late.memory["sample"][0, 0, 0, 0] < 0

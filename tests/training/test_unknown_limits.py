@@ -71,6 +71,14 @@ def test_an_environment_earns_what_its_limit_allows(P, starts, limit, best):
     assert env.earned_by(gridrl.train(env, steps=400, seed=0).q[0].argmax(axis=1)) == best
 
 
+@pytest.mark.parametrize(("limit", "sits"), [(60, 1), (200, 0), (-1, 0)])
+def test_a_stated_limit_counts_though_no_episode_has_reached_it(limit, sits):
+    P = [[[(1, 0, -100, True)], [(1, 0, -1, False)]]]
+    spec = gym.envs.registration.EnvSpec("Sit-v0", lambda: Played(P, [0], None), max_episode_steps=1000)
+    for env in (gym.make(spec, max_episode_steps=limit), gym.make_vec(spec, 2, max_episode_steps=limit)):
+        assert gridrl.train(env, steps=40, seed=0).policy()(0) == sits
+
+
 @pytest.mark.parametrize("mode", gym.vector.AutoresetMode)
 def test_the_limit_is_learned_to_the_step_in_every_autoreset_mode(mode):
     for limit, walks in ((5, 0), (6, 1)):

@@ -218,7 +218,7 @@ class PrioritisedSweeping(Counting):
         batch: 0 takes in each sample at once. Otherwise samples are taken in after this many steps, and then each time
             that the steps have doubled, which is much quicker where they are many.
         within_limit: whenever training stops, search the counted model for a table that earns more within the time
-            limit. It learns the limit, and where episodes begin, from its own episodes.
+            limit, from the states in which its own episodes began.
         otherwise: set only by `default_agent`: the agent that takes its place when given Q-learning's settings.
 
     Examples:

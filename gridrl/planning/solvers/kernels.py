@@ -63,27 +63,32 @@ def play_within(
     """
     begins, successor, weight = moves
     (values, here, ahead), states, shown = scratch, len(start), len(table)
-    for left in range(1, len(values)):
+    settled, changed = 0, True  # once the values stop changing, those with more steps left are the same
+    while changed and settled < len(values) - 1:
+        settled, changed = settled + 1, False
         for state in range(states):
             fixed, best = table[state % shown], -np.inf
             for row in range(first[state], first[state + 1]):
                 if fixed < 0 or action[index(row)] == fixed:
-                    best = max(best, _backed_up(moves, reward, values[left - 1], row))
-            values[left, state] = best
+                    best = max(best, _backed_up(moves, reward, values[settled - 1], row))
+            values[settled, state], changed = best, changed | (best != values[settled - 1, state])
     bound = earned = earned_size = 0.0
     for state in range(states):
         ahead[state] = start[state]
-        bound += start[state] * values[-1, state]
+        bound += start[state] * values[settled, state]
     for left in range(len(values) - 1, 0, -1):
+        now, later, playing = values[min(left, settled)], values[min(left - 1, settled)], False
         for state in range(states):
-            here[state], ahead[state] = ahead[state], 0.0
+            here[state], ahead[state], playing = ahead[state], 0.0, playing | (ahead[state] != 0)
+        if not playing:
+            break
         for state in range(states):
             share = here[state]
             if share == 0:
                 continue
             seen, taken, least = state % shown, i64(first[state]), np.inf
             for row in range(first[state], first[state + 1]):
-                regret = values[left, state] - _backed_up(moves, reward, values[left - 1], row)
+                regret = now[state] - _backed_up(moves, reward, later, row)
                 own = action[index(row)]
                 loss[seen, own] += share * regret
                 is_best = (regret < least) | ((regret == least) & (own == preferred[seen]))
