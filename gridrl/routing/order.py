@@ -1,14 +1,13 @@
 """The best order of some stops, and the proof that it is the best. Place 0 is the start, and the last is the end."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gridrl.routing.order_kernels import fill_subsets
 from gridrl.routing.reorder import Floats, Order
 
-_MOST_SUMS = 2**23  # 15 stops, or 11 with a turn cost; beyond that the integer program is sooner
+_MOST_SUMS = 2**25  # 16 stops, or 13 with a turn cost; beyond that the integer program is sooner
 
 
 def best_order(between: Floats, seconds: float, report: Callable[[float], object] = bool) -> Order:
@@ -31,24 +30,14 @@ def by_subsets(between: Floats) -> Order:
     if not stops:
         return Order([0, 1], float(between[0, 1, 0, 0]), True)
     arrivals = np.arange(stops * headings)  # each is `stop * headings + heading`
-    bits, sets = 1 << arrivals // headings, np.arange(2**stops)
-    legs = between[1:-1, 1:-1].swapaxes(1, 2).reshape(len(arrivals), -1)
-    least = np.full((len(arrivals), len(sets)), np.inf)  # of making a set, and then going on to an arrival
-    least[:, 0] = between[0, 1:-1, 0].ravel()
-
-    def ending(made: NDArray[np.int_]) -> Floats:
-        """By the last arrival. One outside the set reads a larger set's entry, which is still infinite."""
-        return least.ravel().take((made ^ bits[:, None]) + arrivals[:, None] * len(sets))
-
-    sizes = np.bitwise_count(sets)
-    for size in range(1, stops):
-        made = np.flatnonzero(sizes == size)
-        onwards = (costs + leg[:, None] for costs, leg in zip(ending(made), legs, strict=True))
-        least[:, made] = functools.reduce(lambda best, other: np.minimum(best, other, out=best), onwards)
-    left, last_leg, backwards = sets[-1:], between[1:-1, -1, :, 0].ravel(), [stops + 1]
-    cost = float((ending(left)[:, 0] + last_leg).min())
-    while left[0]:
-        last = int(np.where(left & bits, ending(left)[:, 0] + last_leg, np.inf).argmin())
+    bits, legs = 1 << arrivals // headings, between[1:-1, 1:-1].transpose(1, 3, 0, 2).copy().reshape(len(arrivals), -1)
+    least = np.full((2**stops, len(arrivals)), np.inf)
+    least[bits, arrivals] = between[0, 1:-1, 0].ravel()
+    fill_subsets(least, legs, bits)
+    left, last_leg, backwards = len(least) - 1, between[1:-1, -1, :, 0].ravel(), [stops + 1]
+    cost = float((least[left] + last_leg).min())
+    for _ in range(stops):
+        last = int((least[left] + last_leg).argmin())
         backwards.append(1 + last // headings)
-        left, last_leg = left ^ bits[last], legs[:, last]
+        left, last_leg = left ^ bits.item(last), legs[last]
     return Order([0, *backwards[::-1]], cost, True)

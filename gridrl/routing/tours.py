@@ -24,6 +24,7 @@ from gridrl.routing.router import Guide, Router, Target
 
 MOST_STOPS = 200
 TIME_LIMIT = 30.0
+_MOST_VALUES_KEPT = 2**23
 
 Key = TypeVar("Key")
 Question = tuple[Target, Any]  # about the way to a target from some states
@@ -134,10 +135,10 @@ def find_tours(
         with _naming(order):
             asked[order] = _by_cell(layout, stops)
         places[order] = [first, *(cell for cell in asked[order] if cell != first)]
-    progress = router.progress
+    progress, kept = router.progress, dict[Target, Guide]()
 
     router.progress = lambda share, updates: progress(share / 3, updates)
-    costs = dict(zip(orders, _costs_between(router, [*places.values()], ends), strict=True))
+    costs = dict(zip(orders, _costs_between(router, [*places.values()], ends, kept), strict=True))
     for order, between in costs.items():
         with _naming(order):
             check_visitable(layout, places[order], ends, between.min(axis=(2, 3)))
@@ -150,11 +151,10 @@ def find_tours(
                 between, seconds, lambda share: progress((1 + (len(best) + share) / len(orders)) / 3, router.updates)
             )
 
-    # Each leg is learned again, which costs less than keeping a value for each cell and stop.
     router.progress = lambda share, updates: progress((2 + share) / 3, updates)
     made = {order: [places[order][place] for place in best[order].places[:-1]] for order in orders}
     legs = [_legs(router.moves, made[each], best_headings(costs[each], best[each].places)[1], ends) for each in orders]
-    ways = _ask(router, legs, lambda guide, origins: guide.ways_from(origins))
+    ways = _ask(router, legs, lambda guide, origins: guide.ways_from(origins), kept)
     router.progress = progress
 
     tours = {}
@@ -210,25 +210,36 @@ def _by_cell(layout: Layout, stops: Sequence[Place]) -> dict[Cell, list[Place]]:
     return {cell: list(names) for cell, names in asked.items()}
 
 
-def _ask(router: Router, tours: Sequence[Sequence[Question]], answer: Callable[[Guide, Any], Any]) -> list[list[Any]]:
-    """The answers to each tour's questions. The way to a target is found once, however many tours share it."""
+def _ask(
+    router: Router, tours: Sequence[Sequence[Question]], answer: Callable[[Guide, Any], Any], kept: dict[Target, Guide]
+) -> list[list[Any]]:
+    """The answers to each tour's questions. The way to a target is found once, however many tours share it.
+
+    As many ways as take little memory go into `kept`, for later questions. The rest are then learned again.
+    """
     asking: dict[Target, list[tuple[int, int]]] = {}
     for tour, questions in enumerate(tours):
         for position, (target, _) in enumerate(questions):
             asking.setdefault(target, []).append((tour, position))
-    answers, askers = [[None] * len(questions) for questions in tours], list(asking.values())
+    answers, unknown = [[None] * len(questions) for questions in tours], [each for each in asking if each not in kept]
+    room = _MOST_VALUES_KEPT // router.moves.states - len(kept)
 
-    def use(target: int, guide: Guide) -> None:
-        for tour, position in askers[target]:
+    def use(target: Target, guide: Guide, keep: bool = False) -> None:
+        for tour, position in asking[target]:
             answers[tour][position] = answer(guide, tours[tour][position][1])
+        if keep:
+            kept[target] = guide
 
-    for _ in router.each(list(asking), use):
+    with timing(router):
+        for target in asking.keys() & kept.keys():
+            use(target, kept[target])
+    for _ in router.each(unknown, lambda position, guide: use(unknown[position], guide, position < room)):
         pass
     return answers
 
 
 def _costs_between(
-    router: Router, tours: Sequence[Sequence[Cell]], goals: Sequence[Cell]
+    router: Router, tours: Sequence[Sequence[Cell]], goals: Sequence[Cell], kept: dict[Target, Guide]
 ) -> Iterator[NDArray[np.float64]]:
     """As `best_order` takes them, from each tour's start and stops, and the goals."""
     moves = router.moves
@@ -238,7 +249,7 @@ def _costs_between(
         arrivals = [_arrival(moves, stop, heading) for stop in stops for heading in range(headings)]
         origins = np.array(_origins(moves, start, arrivals))
         questions.append([(target, origins) for target in arrivals + [Target(tuple(goals))] * bool(goals)])
-    answers = _ask(router, questions, lambda guide, origins: guide.distances_at(origins))
+    answers = _ask(router, questions, lambda guide, origins: guide.distances_at(origins), kept)
     for places, columns in zip(tours, answers, strict=True):
         size, of_stops = len(places) + 1, list(range(headings, len(places) * headings))
         columns += [np.zeros(1 + len(of_stops))] * (not goals)  # with no goals, ending is free
@@ -255,7 +266,8 @@ def _arrival(moves: Moves, stop: Cell, heading: int) -> Target:
 
 
 def _origins(moves: Moves, start: Cell, arrivals: Sequence[Target]) -> list[int]:
-    return [moves.start_at(start), *(moves.ends_at(*arrival).item() for arrival in arrivals)]
+    states = (moves.start_at(stop) if heading is None else moves.headed(stop, heading) for [stop], heading in arrivals)
+    return [moves.start_at(start), *states]
 
 
 def _legs(moves: Moves, places: Sequence[Cell], headings: Sequence[int], goals: Sequence[Cell]) -> list[Question]:
@@ -271,15 +283,13 @@ def _straightest(moves: Moves, legs: Sequence[Question], ways: Sequence[Any]) ->
     How best to arrive at a stop depends on how it is left, so all the legs' cheapest ways are joined into one graph.
     A node of it is `leg * moves.states + state`.
     """
-    origins, states, successors = [origin for _, origin in legs], [], []
-    for leg, (here, onwards) in enumerate(ways):
-        states.append(here + np.int64(leg * moves.states))
-        successors.append(onwards + np.int64(leg * moves.states))
-        if leg + 1 < len(legs):
-            successors[leg][onwards == origins[leg + 1]] += moves.states  # arriving begins the next leg
-    nodes, rows = np.unique(np.concatenate(states), return_index=True)
-    graph = np.searchsorted(nodes, np.concatenate(successors)[rows]).astype(np.int32)
-    is_end = np.isin(nodes, moves.ends_at(*legs[-1][0]) + (len(legs) - 1) * moves.states)
+    origins = np.array([*(origin for _, origin in legs), -1])
+    leg = np.arange(len(legs)).repeat([len(states) for states, _ in ways])
+    states, onwards = map(np.concatenate, zip(*ways, strict=True))
+    leg_after = leg[:, None] + (onwards == origins[leg + 1, None])  # arriving begins the next leg
+    nodes, rows = np.unique(leg * moves.states + states, return_index=True)
+    graph = nodes.searchsorted((leg_after * moves.states + onwards)[rows]).astype(np.int32)
+    is_end = (nodes[:, None] == moves.ends_at(*legs[-1][0]) + (len(legs) - 1) * moves.states).any(axis=1)
     way = descend(np.where(is_end, 0.0, 1.0), graph, np.zeros((1, moves.actions)), int(nodes.searchsorted(origins[0])))
     assert way is not None
     in_leg, driven = np.divmod(nodes[way[0]], moves.states)
