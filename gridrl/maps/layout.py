@@ -97,7 +97,7 @@ class Layout(LayoutRecord):
             self.labels = self._anchors = self._named("places", places)
             self.places = self._stops()
         if labels is not None:
-            self.labels = Places({**self.labels, **self._named("labels", labels)})
+            self.labels = Places(dict([*self.labels.items(), *self._named("labels", labels).items()]))
             if len(self.labels) > len(self._anchors):
                 raise MapError("each name in labels must be in places too")
         self.starts = self._marks("start", start, starts)
@@ -119,7 +119,7 @@ class Layout(LayoutRecord):
     def _named(self, argument: str, cells: Mapping[str, Cell]) -> Places:
         if not isinstance(cells, Mapping) or not all(isinstance(name, str) and name.strip() for name in cells):
             raise MapError(f"{argument} must map names to cells, as in {{'DOCK': (0, 5)}}, not {quoted(cells)}")
-        return Places({name: self._on_map(f"place {quoted(name)}", cell) for name, cell in cells.items()})
+        return Places({name: self._on_map("place", cell, name) for name, cell in cells.items()})
 
     def _stops(self) -> Places:
         stops = self._stopping_cells(self._anchors)
@@ -145,18 +145,17 @@ class Layout(LayoutRecord):
             raise self.misplaced(problem) if self.plan.walls[found] else MapError(problem)
         return found
 
-    def _on_map(self, role: str, cell: Any) -> Cell:
+    def _on_map(self, role: str, cell: Any, name: str | None = None) -> Cell:
+        rows, columns = self.walls.shape
         try:
             row, column = map(operator.index, cell)
         except (TypeError, ValueError):
-            raise MapError(f"the {role} must be two whole numbers, (row, column), not {quoted(cell)}") from None
-        rows, columns = self.walls.shape
-        if not (0 <= row < rows and 0 <= column < columns):
-            raise MapError(
-                f"the {role} {(row, column)} is off the map, which has rows 0 to {rows - 1} "
-                f"and columns 0 to {columns - 1}"
-            )
-        return row, column
+            problem = f"must be two whole numbers, (row, column), not {quoted(cell)}"
+        else:
+            if 0 <= row < rows and 0 <= column < columns:
+                return row, column
+            problem = f"{(row, column)} is off the map, which has rows 0 to {rows - 1} and columns 0 to {columns - 1}"
+        raise MapError(f"the {role} {problem}" if name is None else f"the {role} {quoted(name)} {problem}")
 
     def misplaced(self, problem: str, start: Cell | None = None, goals: Sequence[Cell] = ()) -> MapError:
         """The error for an end that is on a wall or cut off.

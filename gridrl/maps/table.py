@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,10 +41,6 @@ class Box(NamedTuple):
         left, right = sorted(_column_number(found[group]) for group in (1, 3))
         check_size(bottom - top + 1, right - left + 1)
         return cls(top - 1, bottom, left - 1, right)
-
-    @classmethod
-    def of(cls, cell: Cell) -> "Box":
-        return cls(cell[0], cell[0] + 1, cell[1], cell[1] + 1)
 
     @property
     def middle(self) -> Cell:
@@ -100,8 +96,8 @@ class Table:
         for index, row in enumerate(rows):
             cells[index, : len(row)] = np.fromiter(map(numbers.__getitem__, row), np.int32, len(row))
             check_variety(len(numbers))
-        contents = [each if isinstance(each, Content) else Content(str(each)) for each in numbers]
-        contents = [each._replace(text=" ".join(each.text.split())) for each in contents]
+        given: Any = (each if isinstance(each, Content) else (str(each),) for each in numbers)
+        contents = [Content(" ".join(text.split()), *rest) for text, *rest in given]
         distinct = {content: number for number, content in enumerate(dict.fromkeys(contents))}
         return cls(np.array([distinct[each] for each in contents], np.int32)[cells], list(distinct), lengths)
 

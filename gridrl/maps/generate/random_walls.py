@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.checks import real_number, whole_number
-from gridrl.maps.steps import regions
+from gridrl.maps.regions import regions
 
 Walls = NDArray[np.bool_]
 Shape = tuple[int, int, int]

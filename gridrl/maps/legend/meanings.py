@@ -100,9 +100,12 @@ class Meanings(dict[Content, Meaning]):
 
     def is_name(self, content: Content) -> bool:
         """Whether the text could name a place: a label, or a word that the legend spells out."""
+        if content.is_copy:
+            return False
         text = self.name_of(content)
-        is_word = len(text) > 1 and plain(text) in self.legend.given and any(map(str.isalpha, text))
-        return not content.is_copy and (is_word or (self[content].is_label and any(map(str.isalnum, text))))
+        if self[content].is_label:
+            return any(map(str.isalnum, text))
+        return len(text) > 1 and plain(text) in self.legend.given and any(map(str.isalpha, text))
 
     def doubts(self, where: Callable[[Content], str], key: dict[str, str]) -> list[Doubt]:
         """The unknown contents, grouped by fill or by series of labels. `key` holds what the plan's key calls them."""

@@ -3,64 +3,69 @@
 import functools
 import math
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.maps.grids import Cell
+from gridrl.maps.regions import regions
 from gridrl.maps.steps import ahead
 from gridrl.maps.table import Box
 
 _SIDES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 
 
-class Face(NamedTuple):
-    cell: Cell
-    side: int  # of the rack, as actions run
-    stretch: int  # a number that the cells of one connected floor share
+class Faces(NamedTuple):
+    """By rack, a floor cell on each side that is open to the floor, the best first. The rest of a row means nothing."""
+
+    counts: NDArray[np.intp]
+    cells: NDArray[np.intp]  # by rack and face, a row and a column
+    sides: NDArray[np.intp]  # of the rack, as actions run
+    stretches: NDArray[np.int32]  # a number that the cells of one connected floor share
 
 
-def faces_of(
-    walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, racks: Mapping[str, Box]
-) -> dict[str, list[Face]]:
-    """For each rack, a floor cell on each side that is open to the floor, the best first.
+def faces_of(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, racks: NDArray[np.intp]) -> Faces:
+    """`racks` has a `Box` in each row.
 
-    The best is on the largest stretch of floor, so not inside a hollow rack, and then on the rack's long side.
+    The best face is on the largest stretch of floor, so not inside a hollow rack, and then on the rack's long side.
     """
-    if not racks:
-        return {}
-    from scipy import ndimage
-
-    stretch = ndimage.label(~walls)[0]
-    areas, faces = np.bincount(stretch.ravel()), {}
-    open_sides = _open_sides(walls, partitions)
-    for name, rack in racks.items():
-        found = _open_faces(open_sides, rack)
-        if found[1:]:
-            row, column = rack.middle
-            upright = _run(walls[:, column], row) > _run(walls[row], column)
-            found.sort(key=lambda face: (-areas[stretch[face[1]]], face[0] % 2 != upright, face[1]))
-        faces[name] = [Face(cell, side, int(stretch[cell])) for side, cell in found]
-    return faces
+    top, bottom, left, right = racks.T
+    open_sides, stretch, sides = _open_sides(walls, partitions), regions(~walls), np.arange(4)
+    is_open, cells = open_sides[top, left, None] >> sides & 1 == 1, racks[:, None, ::2] + _SIDES
+    for number in np.flatnonzero((bottom - top) * (right - left) > 1).tolist():  # most of a large plan's are one cell
+        found = [_beside(open_sides, Box(*racks[number].tolist()), side) for side in range(4)]
+        is_open[number], cells[number] = [cell is not None for cell in found], [cell or (0, 0) for cell in found]
+    rows, columns = np.moveaxis(cells * is_open[..., None], 2, 0)
+    stretches, upright = stretch[rows, columns], _are_upright(walls, (top + bottom - 1) // 2, (left + right - 1) // 2)
+    areas = np.bincount(stretch.ravel())[stretches]
+    best = np.lexsort((columns, rows, sides % 2 != upright[:, None], -areas, ~is_open))
+    each = np.arange(len(racks))[:, None]
+    return Faces(is_open.sum(axis=1), cells[each, best], best, stretches[each, best])
 
 
 def stopping_cells(
     walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None, places: Mapping[str, Cell]
 ) -> dict[str, list[Cell]]:
     """For each place, its own cell if that is floor, or else its faces, of which it may have none."""
-    faces = faces_of(walls, partitions, {name: Box.of(cell) for name, cell in places.items() if walls[cell]})
-    return {name: [face.cell for face in faces[name]] if name in faces else [cell] for name, cell in places.items()}
+    racks, stops = {name: cell for name, cell in places.items() if walls[cell]}, {}
+    if racks:
+        faces = faces_of(walls, partitions, np.repeat([*racks.values()], 2, axis=1) + np.array([0, 1, 0, 1]))
+        cells = zip(*faces.cells[np.arange(4) < faces.counts[:, None]].T.tolist(), strict=True)
+        stops = {name: [*islice(cells, count)] for name, count in zip(racks, faces.counts.tolist(), strict=True)}
+    return {name: stops[name] if name in racks else [cell] for name, cell in places.items()}
 
 
 def nearest_floor(walls: NDArray[np.bool_], places: Mapping[str, Cell]) -> dict[str, list[Cell]]:
     """`stopping_cells` for a layout saved before 0.3: the nearest floor, even through a wall or a partition."""
     from scipy import ndimage
 
-    stretch, depth = ndimage.label(~walls)[0], ndimage.distance_transform_cdt(walls, "taxicab")
+    stretch, depth = regions(~walls), ndimage.distance_transform_cdt(walls, "taxicab")
     areas, nearest = np.bincount(stretch.ravel()), {}
-    for name, (row, column) in places.items():
-        steps, upright = int(depth[row, column]), _run(walls[:, column], row) > _run(walls[row], column)
+    uprights = _are_upright(walls, *np.array([*places.values()], np.intp).reshape(-1, 2).T)
+    for (name, (row, column)), upright in zip(places.items(), uprights, strict=True):
+        steps = int(depth[row, column])
         downs = range(-steps, steps + 1)
         ring = {(row + down, column + side * (steps - abs(down))) for down in downs for side in (-1, 1)}
         nearest[name] = sorted(
@@ -86,14 +91,6 @@ def _open_sides(walls: NDArray[np.bool_], partitions: NDArray[np.uint8] | None) 
     """For each cell, a bit for each side that has floor beyond it and no partition."""
     sides = np.packbits([ahead(~walls, side) for side in range(4)], axis=0, bitorder="little")[0]
     return np.asarray(sides if partitions is None else sides & ~partitions)
-
-
-def _open_faces(open_sides: NDArray[np.uint8], rack: Box) -> list[tuple[int, Cell]]:
-    row, bottom, column, right = rack
-    if bottom - row == right - column == 1:  # as most of a large plan's are
-        bits = open_sides.item(row, column)
-        return [(side, (row + down, column + across)) for side, (down, across) in enumerate(_SIDES) if bits >> side & 1]
-    return [(side, cell) for side in range(4) if (cell := _beside(open_sides, rack, side))]
 
 
 def _beside(open_sides: NDArray[np.uint8], rack: Box, side: int) -> Cell | None:
@@ -128,6 +125,12 @@ def _is_free(walls: NDArray[np.bool_], cell: Cell) -> bool:
     return 0 <= cell[0] < walls.shape[0] and 0 <= cell[1] < walls.shape[1] and not walls[cell]
 
 
-def _run(line: NDArray[np.bool_], index: int) -> int:
-    """The length of the unbroken run of walls through `line[index]`."""
-    return sum(len(half) if half.all() else int(half.argmin()) for half in (line[index:], line[index::-1])) - 1
+def _are_upright(walls: NDArray[np.bool_], rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """For each of these walls, whether its unbroken run of walls is longer down the plan than across it."""
+    return _runs(walls.T, columns, rows) > _runs(walls, rows, columns)
+
+
+def _runs(walls: NDArray[np.bool_], rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.intp]:
+    gaps = np.flatnonzero(~np.pad(walls, 1))
+    after = gaps.searchsorted((rows + 1) * (walls.shape[1] + 2) + columns + 1)
+    return gaps[after] - gaps[after - 1] - 1

@@ -3,7 +3,8 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from gridrl.errors import MapError
@@ -25,8 +26,11 @@ class Places(Mapping[str, Cell]):
     """
 
     def __init__(self, cells: Mapping[str, Cell], faceless: Iterable[str] = ()) -> None:
-        self._cells, self.faceless = dict(cells), tuple(faceless)
-        self._folded = {_folded(name): name for name in cells}
+        self._cells, self.faceless = dict(cells.items()), tuple(faceless)
+
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        return {_folded(name): name for name in self._cells}
 
     def spelling(self, name: Any, role: str = "name") -> str:
         """`name` as the map spells it."""
@@ -50,7 +54,10 @@ class Places(Mapping[str, Cell]):
         return self._cells[self.spelling(name)]
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and _folded(name) in self._folded
+        return isinstance(name, str) and (name in self._cells or _folded(name) in self._folded)
+
+    def items(self) -> ItemsView[str, Cell]:
+        return self._cells.items()  # which spares looking each name up
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._cells)

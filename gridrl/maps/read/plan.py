@@ -16,6 +16,7 @@ from gridrl.maps.legend.refusal import Doubt, refusal
 from gridrl.maps.read.margins import Margins, check_rows
 from gridrl.maps.read.mistaken import refuse_lists_and_rulers
 from gridrl.maps.read.racks import Racks
+from gridrl.maps.regions import extents
 from gridrl.maps.source import counted, quoted
 from gridrl.maps.table import Box, Content, Cover, Table
 
@@ -190,14 +191,15 @@ class _Plan:
         if self.partitions is not None:
             self.notes.append("Read the borders between floor cells as walls.")
         racks = self._racks()
+        places = racks.places(self.notes)
         return Layout(
             codes == WALL,
             exits=np.where(arrows, arrows, np.uint8(ALL_EXITS)) if arrows.any() else None,
             partitions=racks.partitions,
             starts=cells_of(codes & START),
             goals=cells_of(codes & GOAL),
-            places=racks.places(self.notes) or None,
-            labels=racks.labels or None,
+            places=places or None,
+            labels={name: cell for name, cell in racks.labels.items() if cell != places[name]} or None,
             costs=None if self.costs is None else np.nan_to_num(self.costs, nan=1.0),
             notes=self.notes,
             hint=self._hint(),
@@ -212,20 +214,18 @@ class _Plan:
         }
         if not names:
             return {}
-        from scipy.ndimage import find_objects
-
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()), 1)}
         grid = self._spread({content: numbers[name] for content, name in names.items()}, np.int32)
         spellings = {name: content for content, name in reversed(names.items())}
         spellings |= {name: content for content, name in names.items() if self.meanings[content].face is not None}
-        counts, boxes, repeated = np.bincount(grid.ravel()), {}, []
-        for (name, number), (rows, columns) in zip(numbers.items(), find_objects(grid), strict=True):
-            content, box = spellings[name], Box(rows.start, rows.stop, columns.start, columns.stop)
-            if counts[number] > 1 and not self.meanings[content].is_label:
-                continue
-            if counts[number] == grid[box.cells].size:
-                boxes[content] = self._merged(box.middle) if counts[number] == 1 else box
-            else:
+        counts, boxes, repeated = np.bincount(grid.ravel())[1:].tolist(), {}, []
+        for name, count, box in zip(numbers, counts, map(Box._make, extents(grid)[1:].tolist()), strict=True):
+            content = spellings[name]
+            if count == 1:
+                boxes[content] = self._merged(box)
+            elif self.meanings[content].is_label and count == grid[box.cells].size:
+                boxes[content] = box
+            elif self.meanings[content].is_label:
                 repeated.append(content.text)
         if repeated:
             self.notes.append(
@@ -233,12 +233,12 @@ class _Plan:
             )
         return boxes
 
-    def _merged(self, cell: Cell) -> Box:
-        """The merged cell whose text is at `cell`, as far as it lies in the plan."""
+    def _merged(self, cell: Box) -> Box:
+        """The merged cell whose text is in `cell`, as far as it lies in the plan."""
         top, left = self.box.top, self.box.left
-        whole = self.table.merged.get((top + cell[0], left + cell[1]))
+        whole = self.table.merged.get((top + cell.top, left + cell.left))
         if whole is None:
-            return Box.of(cell)
+            return cell
         bottom, right = min(whole.bottom, self.box.bottom), min(whole.right, self.box.right)
         return Box(max(whole.top - top, 0), bottom - top, max(whole.left - left, 0), right - left)
 

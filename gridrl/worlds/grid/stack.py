@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from gridrl.maps.layout import ALL_EXITS, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.reach import distances_to
-from gridrl.maps.steps import ahead, open_moves, regions, successors
+from gridrl.maps.regions import regions
+from gridrl.maps.steps import ahead, open_moves, successors
 from gridrl.worlds.finite.model import Model
 from gridrl.worlds.grid.truck import DeliveryTruck
 from gridrl.worlds.grid.warehouse import Warehouse
@@ -88,7 +89,7 @@ class Stacker:
     def _can_reach(self, walls: Mask, exits: NDArray[np.uint8], is_goal: Mask) -> Mask:
         if (exits != ALL_EXITS).any():
             return np.isfinite(distances_to(self._moves(walls, exits), np.flatnonzero(is_goal))).reshape(walls.shape)
-        numbers = regions(~walls)
+        numbers = regions(~walls)  # a diagonal move cuts no corner, so it joins nothing that straight ones don't
         has_goal = np.zeros(walls.size + 1, bool)
         has_goal[numbers[is_goal]] = True
         return has_goal.take(numbers)
