@@ -10,7 +10,8 @@ from gridrl.compile.threads import ThreadPool
 from gridrl.fleets.floor import WAIT, Costs, Floor, Ints
 from gridrl.fleets.workers import is_worker, on_threads
 from gridrl.machine import available_memory
-from gridrl.planning.distance_kernels import Queue, spread, sweep
+from gridrl.maps.reach_kernels import spread
+from gridrl.planning.distance_kernels import Queue, sweep
 
 _MOST_BYTES = 2**30  # the most that all the tables take, unless the goals under way need more
 _CELLS_AT_ONCE = 2**17  # between two looks at Ctrl-C
@@ -76,7 +77,8 @@ class Tables:
 @kernel
 def _by_moves(before: Ints, queue: Ints, values: Costs, row_of: Ints, goals: Ints) -> None:
     for goal in goals:
-        spread(_cleared(values[row_of[goal]], goal), before, queue, goal)
+        queue[0] = goal
+        spread(_cleared(values[row_of[goal]], goal), before, queue, i64(1))
 
 
 @kernel

@@ -11,35 +11,29 @@ from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.source import quoted
 
+_FEWEST_STATES_TO_COMPILE_FOR = 2**16
+
 
 def distances_to(moves: Moves, goals: ArrayLike) -> NDArray[np.float64]:
     """The cost of the cheapest route from each state to the nearest of some states; inf where there is none."""
+    if moves.states >= _FEWEST_STATES_TO_COMPILE_FOR and moves.actions == 4 and moves.reversible:
+        return _fewest_moves(moves.successor, np.unique(goals))
     from scipy.sparse import csc_array, csgraph, csr_array
 
     # Failed moves stay in, as loops, which change no distance and take longer to remove than to pass over.
     row_starts = np.arange(0, moves.successor.size + 1, moves.actions, dtype=np.int32)
-    if moves.reversible and moves.actions == 4:
-        return _fewest_moves(moves.successor, row_starts, np.unique(goals))
     costs = moves.costs.repeat(moves.states, axis=0) if moves.uniform else moves.costs
     edges, shape = (costs.ravel(), moves.successor.ravel(), row_starts), (moves.states,) * 2
     backwards = csr_array(edges, shape) if moves.reversible else csc_array(edges, shape).tocsr()
     return csgraph.dijkstra(backwards, indices=goals, min_only=True)
 
 
-def _fewest_moves(successor: NDArray[np.int32], row_starts: NDArray[np.int32], goals: NDArray[Any]) -> NDArray[Any]:
-    """By breadth-first search, from one extra state that leads to every goal. It is several times quicker."""
-    from scipy.sparse import csgraph, csr_array
+def _fewest_moves(successor: NDArray[np.int32], goals: NDArray[Any]) -> NDArray[np.float64]:
+    from gridrl.maps.reach_kernels import count_moves  # reading a map needs no Numba
 
-    states, heads = len(successor), np.concatenate([successor.ravel(), goals], dtype=np.int32, casting="unsafe")
-    edges = np.broadcast_to(1.0, len(heads)), heads, np.append(row_starts, np.int32(len(heads)))
-    order, parents = csgraph.breadth_first_order(csr_array(edges, (states + 1,) * 2), states)
-    # SciPy gives no depths. Each level's states are together in the order, and end where the last level's children do.
-    children_end = 1 + np.bincount(parents[order[1:]], minlength=states + 1)[order].cumsum()
-    level_ends = [1]
-    while level_ends[-1] < len(order):
-        level_ends.append(children_end.item(level_ends[-1] - 1))
-    distances = np.full(states, np.inf)
-    distances[order[1:]] = np.arange(len(level_ends) - 1.0).repeat(np.diff(level_ends))
+    distances, queue = np.full(len(successor), np.inf), np.empty(len(successor) + 1, np.int32)
+    distances[goals], queue[: len(goals)] = 0, goals
+    count_moves(distances, successor, queue, len(goals))
     return distances
 
 

@@ -29,12 +29,12 @@ def successors(
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """`Moves.successor` and `.collides`, as `(..., cells, moves)`, for floors of shape `(..., rows, columns)`."""
     *floors, rows, columns = walls.shape
-    everywhere = np.ones((rows, columns), bool)
-    is_open = np.stack(open_moves(walls, exits, moves), axis=-1).reshape(*floors, -1, moves)
-    on_map = np.stack([ahead(everywhere, action) for action in range(moves)], axis=-1).reshape(-1, moves)
-    successor = is_open * (OFFSETS[:moves] @ (columns, 1)).astype(np.int32)
-    successor += np.arange(rows * columns, dtype=np.int32)[:, None]
-    return successor, on_map & ~is_open
+    everywhere, cells = np.ones((rows, columns), bool), np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+    successor, collides = (np.empty((*walls.shape, moves), dtype) for dtype in (np.int32, bool))
+    for action, is_open in enumerate(open_moves(walls, exits, moves)):  # NumPy is slow along a short last axis
+        successor[..., action] = cells + is_open * np.int32(OFFSETS[action] @ (columns, 1))
+        collides[..., action] = ahead(everywhere, action) > is_open
+    return successor.reshape(*floors, -1, moves), collides.reshape(*floors, -1, moves)
 
 
 def ahead(grid: NDArray[np.bool_], action: int) -> NDArray[np.bool_]:

@@ -121,24 +121,6 @@ def sweep(
 
 
 @inlined
-def spread(distances: Values, before: States, queue: States, goal: int) -> None:
-    """The same table where every move costs 1, so that the queue needs no sorting and the loop no branch.
-
-    `before[state, action]` is the state from which that action leads here, or else the state itself.
-    """
-    queue[0], done, size = goal, 0, 1
-    while done < size:
-        state = index(queue[index(done)])
-        target = distances[state] + np.float32(1)
-        done += 1
-        for action in range(4):
-            earlier = before[state, index(action)]
-            known = distances[index(earlier)]
-            distances[index(earlier)], queue[index(size)] = target if target < known else known, earlier
-            size += target < known
-
-
-@inlined
 def pop(keys: Floats, queue: NDArray[np.int32], size: int) -> None:
     """Drop the top of a heap of `size + 1`. The hole goes all the way down, which needs no branch on the keys."""
     hole, child = 0, 1

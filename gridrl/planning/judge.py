@@ -129,23 +129,23 @@ class Judge:
         world, grid, planner = self.world, self._grid, self._planner
         if not (grid or world.model.deterministic):
             raise GridrlError(f"{world.name} moves by chance, so it has no one route; use evaluate() or policy()")
-        first, policy = self._first_state(start), q.argmax(axis=1)
+        first = self._first_state(start)
         if grid:
             # Unless lengths decide, a move that only nearly ties may be wrong, so only exact ties may straighten it.
             followed = q if self._by_distance else np.where(q == q.max(axis=1, keepdims=True), 0.0, -1.0)
             whole = routes.follow_table(grid.moves, followed, first, world.is_goal)
         else:
-            whole = self._walk(first, policy)
-        drive, taken = routes.within(whole, world.max_episode_steps), self._taken(whole)
+            whole = self._walk(first, q.argmax(axis=1))
+        drive = routes.within(whole, world.max_episode_steps)
         if planner and self._by_distance:
-            astray = (taken & ~self.right).any(axis=1)
-            return planner.judge(drive, lambda: self._cause(q, astray, self.right) if astray.any() else _TOO_FAR)
+            return planner.judge(drive, lambda: self._why_astray(q, whole))
 
+        taken = self._taken(whole)
         judged: Any = taken.any(axis=1)
         scorer, shortfall = self.scorer, 0.0
         if world.model.deterministic and self._by_earnings:
             scorer = scorer.starting_at(first)
-            shortfall = scorer.shortfalls(np.where(judged, taken.argmax(axis=1), policy)[None])[0]
+            shortfall = scorer.shortfalls(np.where(judged, taken.argmax(axis=1), q.argmax(axis=1))[None])[0]
         elif self._by_earnings:
             scorer = scorer.without_limit()
         right = self._right_for(scorer) if world.model.deterministic else self.right
@@ -229,6 +229,10 @@ class Judge:
         model = self.world.model
         steps = spread(model.graph(model.possible & chosen[..., None]), starts)
         return (steps >= 0) & (steps < (self.world.max_episode_steps or np.inf))
+
+    def _why_astray(self, q: Table, drive: Drive) -> str:
+        astray = (self._taken(drive) & ~self.right).any(axis=1)
+        return self._cause(q, astray, self.right) if astray.any() else _TOO_FAR
 
     def _taken(self, drive: Drive) -> Mask:
         """By state and action. With gamma=0 only the first step counts."""

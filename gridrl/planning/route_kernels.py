@@ -58,7 +58,8 @@ def straightest(
     """Of the routes from `states[0]` that cost no more than its value, write one with the fewest turns.
 
     It is a breadth-first search in which one edge is a whole straight, with `states` as its queue. `trail` must be
-    all zeros. Returns the number of moves, or -1 if no such route gets to a value of 0.
+    zeros, but for any moves that are to count as `driven` already. Returns the number of moves, or -1 if no such
+    route gets to a value of 0.
     """
     start = states[0]
     trail[start]["found"] = True

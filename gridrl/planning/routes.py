@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.reach import cut_off, distances_to
-from gridrl.planning.route_kernels import ROUNDING, TRAIL, cheapest_ways, straightest
+from gridrl.planning.route_kernels import ROUNDING, TRAIL, Floats, States, cheapest_ways, straightest
 
 if TYPE_CHECKING:  # routes on a plain map need no world, and worlds take a while to import
     from gridrl.worlds.finite.world import FiniteWorld
 
 Outcome = Literal["arrived", "loop", "collision", "truncated"]
 
-_STATES_AT_ONCE = 2**13  # so that the arrays in between stay in the cache
+_STATES_AT_ONCE = 2**13
 _FLOAT32_TIE = 2.0**-19  # a few roundings of a table's largest value
 
 
@@ -144,12 +144,18 @@ def measured(moves: Moves, states: ArrayLike, actions: ArrayLike, outcome: Outco
 
 
 def descend(
-    distances: NDArray[np.float64], successor: NDArray[np.int32], costs: NDArray[np.float64], start: int
-) -> tuple[NDArray[np.int32], NDArray[np.int8]] | None:
-    """The states and actions of a way down `distances` to 0: of the cheapest, one with the fewest turns."""
+    distances: Floats, successor: States, costs: Floats, start: int, barred: ArrayLike = 0
+) -> tuple[States, NDArray[np.int8]] | None:
+    """The states and actions of a way down `distances` to 0: of the cheapest, one with the fewest turns.
+
+    `barred` has, by state, a bit for each action that it may not take.
+    """
+    trail = np.zeros(len(successor), TRAIL)
+    if np.ndim(barred):  # otherwise only the part that is searched is ever touched
+        trail["driven"] = barred
     states, actions = np.empty(len(successor), np.int32), np.empty(len(successor), np.int8)
     states[0] = start
-    count = straightest(distances, successor, costs, np.zeros(len(successor), TRAIL), states, actions)
+    count = straightest(distances, successor, costs, trail, states, actions)
     return None if count < 0 else (states[: count + 1].copy(), actions[:count].copy())
 
 
@@ -173,12 +179,23 @@ def follow_table(moves: Moves, q: NDArray[np.floating], start: int, is_goal: NDA
             return measured(moves, list(visited), actions, "collision" if moves.collides[state, action] else "loop")
         visited[state := after] = None
     greedy = measured(moves, list(visited), actions)
-    # A model of only the moves that tie for best, in which they are all free.
-    floor = np.maximum.reduce(list(q.T)) - _FLOAT32_TIE * np.abs(q[greedy.states].max(axis=1)[:-1]).max(initial=0)
-    tied = np.where(q >= floor[:, None], moves.successor, np.arange(moves.states, dtype=np.int32)[:, None])
-    way = descend(np.where(is_goal, 0.0, 1.0), tied, np.zeros((1, moves.actions)), start)
+    # Only the moves that tie for best are allowed, and they are all free.
+    tie = _FLOAT32_TIE * np.abs(q[greedy.states].max(axis=1)[:-1]).max(initial=0)
+    barred = np.concatenate([_worse_than_tied(q[some], tie) for some in _in_pieces(len(q))])
+    way = descend((~is_goal).astype(float), moves.successor, np.zeros((1, moves.actions)), start, barred)
     straight = measured(moves, *way) if way else greedy
     return straight if math.isclose(straight.cost, greedy.cost, rel_tol=ROUNDING - 1) else greedy
+
+
+def _worse_than_tied(q: NDArray[np.floating], tie: float) -> NDArray[np.uint8]:
+    """By state, a bit for each such action."""
+    columns, bits = q.T.copy(), 1 << np.arange(q.shape[1], dtype=np.uint8)[:, None]
+    return np.bitwise_or.reduce(bits * ~(columns >= columns.max(axis=0) - tie))
+
+
+def _in_pieces(states: int) -> list[slice]:
+    """NumPy is slow along a short last axis, and a piece can be transposed within the cache."""
+    return [slice(first, first + _STATES_AT_ONCE) for first in range(0, states, _STATES_AT_ONCE)]
 
 
 def follow_policy(world: "FiniteWorld", policy: NDArray[Any], state: int, is_end: NDArray[np.bool_]) -> Drive:
@@ -225,13 +242,11 @@ class Planner:
     @cached_property
     def right(self) -> NDArray[np.bool_]:
         """By state and action, whether the move begins a cheapest route."""
-        moves, limit = self.moves, np.where(np.isfinite(self.distances), self.distances * ROUNDING, -1.0)
-        right = np.empty(moves.successor.shape, bool)
-        for first in range(0, moves.states, _STATES_AT_ONCE):
-            some = slice(first, first + _STATES_AT_ONCE)
-            successor = moves.successor[some].T.copy()  # NumPy is slow along a short last axis
-            is_short = self.distances.take(successor) + moves.costs_by_state[some].T <= limit[some]
-            right[some] = (is_short & (successor != np.arange(first, first + successor.shape[1], dtype=np.int32))).T
+        successor, costs = self.moves.successor, self.moves.costs_by_state
+        right = np.empty(successor.shape, bool)
+        for some in _in_pieces(len(right)):
+            here, there = self.distances[some], self.distances.take(successor[some].T.astype(np.intp, order="C"))
+            np.stack([*(there < here) & (there + costs[some].T <= here * ROUNDING)], axis=1, out=right[some])
         return right
 
     def distances_at(self, states: ArrayLike) -> NDArray[np.float64]:

@@ -21,7 +21,8 @@ def mixing(states, halves=1):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_breadth_first_distances_are_dijkstras(seed):
+def test_breadth_first_distances_are_dijkstras(seed, monkeypatch):
+    monkeypatch.setattr("gridrl.maps.reach._FEWEST_STATES_TO_COMPILE_FOR", 0)
     random = np.random.default_rng(seed)
     moves = moves_on(gridrl.Layout(random.random((9, 14)) < 0.35))
     goals = random.choice(np.flatnonzero(moves.free), seed + 1)

@@ -70,6 +70,8 @@ class Model:
     @cached_property
     def possible(self) -> NDArray[np.bool_]:
         """The outcomes that a legal action can have."""
+        if self.successor.shape[2] == 1:
+            return self.legal[..., None]
         return _locked((self.probability > 0) & self.legal[..., None])
 
     @cached_property
@@ -212,9 +214,9 @@ def reward_value(name: str, value: Any) -> float:
 
 
 def _distribution(start: Any, states: int) -> NDArray[np.float64]:
-    chances = np.array(start, np.float64)
+    chances = np.asarray(start, np.float64)
     if chances.shape != (states,) or not (chances >= 0).all():
         raise GridrlError(f"the start distribution must be {states} numbers, none negative")
-    if abs(chances.sum() - 1) > SUM_TOLERANCE:
-        raise GridrlError(f"the start probabilities sum to {chances.sum():.9g}, not 1")
-    return chances / chances.sum()
+    if abs((total := chances.sum()) - 1) > SUM_TOLERANCE:
+        raise GridrlError(f"the start probabilities sum to {total:.9g}, not 1")
+    return chances / total

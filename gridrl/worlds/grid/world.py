@@ -193,12 +193,15 @@ class GridWorld(FiniteWorld):
             return by_move
 
         successor, reward = self.moves.successor.copy(), self.rewards()
-        terminal = self.is_goal[successor]
+        terminal = self.is_goal.take(successor)
         if self.collision_ends:
             terminal |= self.moves.collides
         # Nobody acts in a wall or on a goal. As in Gymnasium's tables, such states lead to themselves.
-        idle = np.flatnonzero(~self.moves.free | self.is_goal)
-        successor[idle], reward[idle], terminal[idle] = idle[:, None], 0.0, True
+        goals, idle = (
+            np.flatnonzero(self.is_goal),
+            (~self.moves.free | self.is_goal).repeat(actions).reshape(states, -1),
+        )
+        successor[goals], reward[idle], terminal = goals[:, None], 0.0, terminal | idle
         return Model(
             probability=np.broadcast_to(np.array(chances), (states, *made.shape)),
             successor=by_outcome(successor),
