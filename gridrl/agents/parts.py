@@ -51,7 +51,7 @@ class Array:
 
     Attributes:
         below: for indices, which kernels trust: what they stay under, or that for each field of a record.
-            Another array's name stands for its length.
+            Another array's name stands for its length. An index that may also be `~n` has a pair: the second is for n.
         grows_with: for an array that gains at most one item a step, the array that counts its items.
         public: whether the other part may share it, and `result.memory` shows it. Arrays of indices never are.
         counts_updates: whether its one item counts the updates that the rule makes besides one for each step.
@@ -61,7 +61,7 @@ class Array:
     dtype: DTypeLike
     per: str = "run"
     _: KW_ONLY
-    below: int | str | Mapping[str, int | str] | None = None
+    below: int | str | Mapping[str, Any] | None = None
     grows_with: str | None = None
     public: bool = False
     counts_updates: bool = False

@@ -106,7 +106,9 @@ class BatchMemory:
             for field, limit in limits:
                 if limit is not None:
                     values = self.arrays[name] if field is None else self.arrays[name][field]
-                    yield name, values, self.arrays[_beside(name, limit)].shape[1] if isinstance(limit, str) else limit
+                    highest, negatives = limit if isinstance(limit, tuple) else (limit, 0)
+                    highest = self.arrays[_beside(name, highest)].shape[1] if isinstance(highest, str) else highest
+                    yield name, np.where((values < 0) & (~values < negatives), 0, values), highest
 
     def _enough(self, name: str) -> int:
         """The length at which it need never grow."""

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from gridrl.agents.custom import CustomAgent, CustomExplorer, subclass
-from gridrl.agents.rules import n_step
+from gridrl.agents.rules import counting, n_step
 
 FORMAT = 3
 
 
 def migrated(kind: str, contents: dict[str, Any], saved_format: int) -> dict[str, Any]:
-    for step in (_result_from_format_1, _result_from_format_2)[saved_format - 1 :] if kind == "result" else ():
+    steps = _result_from_format_1, _result_from_format_2, _with_compact_entries
+    for step in steps[saved_format - 1 :] if kind == "result" else ():
         contents = step(contents)
     return contents
 
@@ -85,3 +86,16 @@ def _with_one_memory(old: dict[str, Any]) -> dict[str, Any]:
     renamed = subclass(CustomExplorer, dataclasses.replace(definition, memory=memory))
     agents = [dataclasses.replace(each, explore=renamed(**each.explore.settings())) for each in old["agents"]]
     return new | {f"memory.{names[name]}": old[f"explorer.{name}"] for name in names} | {"agents": agents}
+
+
+def _with_compact_entries(old: dict[str, Any]) -> dict[str, Any]:
+    """A counted entry had a whole `value`, where it now has what that adds to the table's. Its links still serve."""
+    saved = old.get("rule.entries")
+    if saved is None or "value" not in (saved.dtype.names or ()):
+        return old
+    entries, tried = np.zeros(saved.shape, counting.ENTRY), saved["tries"] > 0
+    for name in ("total_reward", "tries", "first_from"):
+        entries[name] = saved[name]
+    tried &= np.isfinite(saved["value"])
+    entries["extra"][tried] = saved["value"][tried] - old["values"].reshape(saved.shape)[tried]
+    return old | {"rule.entries": entries}

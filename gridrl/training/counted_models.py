@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gridrl.agents.rules.counting import ENDED
 from gridrl.agents.tables.values import ILLEGAL
 from gridrl.compile import rng
 from gridrl.engine.learners import Learners
@@ -36,6 +37,17 @@ class Counted(NamedTuple):
 
     entries: NDArray[Any]
     links: NDArray[Any]
+
+    @classmethod
+    def of(cls, entries: NDArray[Any], links: NDArray[Any]) -> Self:
+        """With a link for each state that a move has led to, including those that a list only implies, and no other."""
+        flat, tails = entries.ravel(), links[links["next_from"] < 0]
+        ends = flat["first_from"].copy()
+        ends[tails["entry"]] = tails["next_from"]
+        implied = np.zeros(len(numbers := np.flatnonzero(ends < 0)), links.dtype)
+        implied["entry"], implied["next_state"] = numbers, ~ends[numbers]
+        implied["count"] = (flat["tries"] - np.bincount(links["entry"], links["count"], len(flat)))[numbers]
+        return cls(entries, np.concatenate([links[links["next_state"] != ENDED], implied]))
 
     def among(self, states: NDArray[np.intp]) -> "Counted":
         """With only these `states`, numbered afresh. They are in order, and no link leads out of them."""
@@ -102,7 +114,7 @@ class Replanning:
         setup, q = self._setup, self._tables[run]
         world, gamma = setup.world_of(run), setup.agents[setup.agent_of[run]].gamma
         links = self._kept("links")[run, 1 : self._kept("linked")[run, 0] + 1]
-        counted = Counted(self._kept("entries")[run].reshape(q.shape), links)
+        counted = Counted.of(self._kept("entries")[run].reshape(q.shape), links)
         if self._sweeps:
             uncut, cut = self._kept("longest")[run].tolist()
             limit = cut if cut >= uncut else world.max_episode_steps or 0

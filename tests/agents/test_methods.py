@@ -1,10 +1,14 @@
 """What the planning methods, prediction, warm starts and changed worlds converge to."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
 import gridrl
 from gridrl import DynaQ, EpsilonGreedy, ExpectedSarsa, Follow, PrioritisedSweeping, QLearning, Sarsa
+from gridrl.agents.rules.counting import ENDED
+from gridrl.training.counted_models import Counted
 from tests.naive_learning import random_world, record
 
 FLOOR = gridrl.Warehouse()
@@ -27,6 +31,25 @@ def test_sweeping_solves_the_model_that_it_counted(batch):
         samples = [step for step in steps if (step.state, step.action) == move]
         targets = [each.reward + 0.5 * q[each.next_state].max() * (not each.terminated) for each in samples]
         assert q[move] == pytest.approx(np.mean(targets or 0), abs=0.01)
+
+
+def test_sweeping_keeps_no_link_for_a_move_with_one_outcome(interpreted):
+    result = gridrl.train(gridrl.Warehouse(moves=8), PrioritisedSweeping(), steps=300, seed=0)
+    assert result.learners.memory.arrays["rule.linked"] == 0
+
+
+def test_a_sweepers_lists_hold_every_outcome_that_it_saw():
+    anywhere = [(0.25, state, 1.0, state == 3) for state in range(4)]
+    world = gridrl.FiniteWorld.from_table([[anywhere, [(1.0, 0, 0.1, False)]]] * 4, start=0)
+    result, _, steps = record(world, PrioritisedSweeping(explore=EpsilonGreedy(1), planning=0), steps=100)
+    entries, links, linked = (
+        result.learners.memory.arrays[f"rule.{name}"][0] for name in ("entries", "links", "linked")
+    )
+    links = links[1 : linked[0] + 1]
+    assert ENDED in links["next_state"]
+    counted = Counted.of(entries, links).links[["entry", "next_state", "count"]].tolist()
+    seen = Counter((2 * step.state + step.action, step.next_state) for step in steps if not step.terminated)
+    assert sorted(counted) == sorted((*move, times) for move, times in seen.items())
 
 
 def test_prediction_finds_the_values_of_the_policy_followed():

@@ -134,6 +134,15 @@ def test_sweeping_takes_the_largest_change_first(planning, threshold):
     follow(naive.PrioritisedSweeping, random_world(3, 14, 2, limit=20), agent, steps=150)
 
 
+def test_sweeping_misses_nothing_when_moves_repeat_for_a_while_and_then_differ():
+    def outcomes(state, action):
+        usual = (0.85, (state + action) % 4, 0.1 * state - action, state + action == 4)
+        return [usual, (0.05, usual[1], 2.0, usual[3]), (0.05, 0, 0.3, False), (0.05, 0, usual[2], True)]
+
+    agent = PrioritisedSweeping(explore=EpsilonGreedy(1), initial=RandomValues(), planning=2, threshold=0.01)
+    follow(naive.PrioritisedSweeping, gridrl.FiniteWorld.from_function(4, 2, outcomes, 0, gamma=0.9), agent, steps=150)
+
+
 @pytest.mark.parametrize(("textbook", "agent"), [RULES[n] for n in (0, 2, 4, 6, 7, 9, 11)], ids=name)
 def test_tiles(textbook, agent):
     agent = agent.replace(alpha=VisitCount(0.6, 0.5), explore=RESTLESS, initial=RandomValues())

@@ -175,6 +175,35 @@ def test_a_model_whose_indices_were_changed_is_refused(path):
         gridrl.load(path)
 
 
+@pytest.mark.parametrize(("field", "least"), [("first_from", -121), ("next_into", -484)])
+def test_a_list_that_ends_outside_the_table_is_refused(path, field, least):
+    result = gridrl.train(gridrl.Warehouse(), gridrl.PrioritisedSweeping(), steps=10)
+    entries = result.learners.memory.arrays["rule.entries"]
+    entries[field][0, 0] = least
+    result.save(path)
+    assert gridrl.load(path).steps == 10
+    entries[field][0, 0] -= 1
+    result.save(path)
+    with pytest.raises(gridrl.SavedFileError, match="entries is out of range"):
+        gridrl.load(path)
+
+
+def assert_kept(array, saved, key):
+    """Records are compared by field, since some have gained or lost one."""
+    for name in {*array.dtype.names} & {*saved.dtype.names} if array.dtype.names else [...]:
+        np.testing.assert_array_equal(array[name], saved[name], key)
+
+
+def test_format_2_keeps_the_digits_of_sweeping_that_its_table_lacks():
+    result = gridrl.load(SAVED / "format-2-sweeping.npz")
+    with np.load(SAVED / "format-2-sweeping.npz") as file:
+        saved, extra = file["rule.entries"], result.learners.state()["rule.entries"]["extra"]
+    tried, values = saved["tries"] > 0, result.q.reshape(saved.shape) + extra.astype(float)
+    moved = np.abs(extra) < 1e-4  # a collision's value is that of repeating it, and has only float32's digits
+    np.testing.assert_allclose(values[tried], saved["value"][tried], rtol=1e-7)
+    np.testing.assert_allclose(values[tried & moved], saved["value"][tried & moved], rtol=1e-12)
+
+
 @pytest.mark.parametrize("name", ["n-step", "traces-tiles", "monte-carlo", "dyna", "sweeping", "own-code"])
 def test_format_2_opens_whole(name):
     result = gridrl.load(SAVED / f"format-2-{name}.npz")
@@ -190,7 +219,7 @@ def test_format_2_opens_whole(name):
             elif key.startswith("rule.") and key not in state:
                 continue  # a private array that is now laid out otherwise
             elif not re.match(r"gridrl|array\d|budget|agent_of|run_ids|runs.last_mark", key):
-                np.testing.assert_array_equal(state[now], file[key], key)
+                assert_kept(state[now], file[key], key)
     np.testing.assert_array_equal(History.of(result.learners).total_return[:, -1], result.learners.runs["total_return"])
     assert result.steps.tolist() == [500, 500]
     assert len(np.unique(result.q)) > 2
@@ -227,7 +256,7 @@ def test_format_3_opens_whole_and_resumes(file):
     result = gridrl.load(file)
     with np.load(file) as saved:
         for key, array in result.learners.state().items():
-            np.testing.assert_array_equal(array, saved[key], key)
+            assert_kept(array, saved[key], key)
     assert result.steps.tolist() == [500, 500]
     if "own" not in file.stem:  # a file holds no code
         assert result.resume(steps=20, debug=True).steps.tolist() == [520, 520]

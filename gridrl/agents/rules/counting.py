@@ -13,18 +13,21 @@ from gridrl.compile.jit import index, inlined
 from gridrl.compile.stages.program import View
 from gridrl.errors import GridrlError
 
-# An entry is a state and an action. It has a list of links, one to each state in which it has gone on.
-# Links count from 1, so that 0 is none. `value` and `next_into` are for prioritised sweeping.
-_ENTRY = np.dtype([("value", "f8"), ("total_reward", "f8"), ("tries", "u4"), ("first_from", "i4")])
+# An entry is a state and an action. Its list of links, which count from 1, says where its tries have led. The list
+# ends in `~state` for where all the others led: usually in 0, which is `~ENDED`. The last fields are for sweeping.
+ENDED = -1
+ENTRY = np.dtype([("total_reward", "f8"), ("tries", "u4"), ("first_from", "i4"), ("extra", "f4"), ("next_into", "i4")])
 _LINK = np.dtype([("entry", "i4"), ("next_state", "i4"), ("count", "u4"), ("next_from", "i4"), ("next_into", "i4")])
 
 
-def counts(sizes: Sizes) -> dict[str, Array]:
+def counts(sizes: Sizes, implied: bool = False) -> dict[str, Array]:
+    """With `implied`, a list ends in the entry's first outcome, so that a move with no other needs no link."""
     entries = sizes.states * sizes.actions
-    below: dict[str, Any] = {"entry": entries, "next_state": sizes.states, "next_from": "links", "next_into": "links"}
+    onward, into, room = ("links", sizes.states * implied), ("links", entries), 2**12 if implied else 2 * entries
+    below = {"entry": entries, "next_state": (sizes.states, int(implied)), "next_from": onward, "next_into": into}
     return {
-        "entries": Array((entries,), _ENTRY, below={"first_from": "links"}),
-        "links": Array((entries + entries // 2 + 256,), _LINK, below=below, grows_with="linked"),
+        "entries": Array((entries,), ENTRY, below={"first_from": onward, "next_into": into}),
+        "links": Array((min(entries + entries // 2, room) + 256,), _LINK, below=below, grows_with="linked"),
         "linked": Array((1,), np.int64, below="links"),
     }
 
@@ -32,20 +35,18 @@ def counts(sizes: Sizes) -> dict[str, Array]:
 @inlined
 def count(memory: View, number: Any, step: Step) -> Any:
     """Count a step of the entry `number`. Returns its link if that is new, and otherwise 0."""
-    entry, new = memory.entries[index(number)], 0
-    entry["tries"] += 1
-    entry["total_reward"] += step.reward
-    if step.terminated:
-        return new
+    entry, outcome, new = memory.entries[index(number)], ENDED if step.terminated else step.next_state, 0
+    entry["tries"], entry["total_reward"] = entry["tries"] + 1, entry["total_reward"] + step.reward
     found = entry["first_from"]
-    while found and memory.links[index(found)]["next_state"] != step.next_state:
+    while found > 0 and memory.links[index(found)]["next_state"] != outcome:
         found = memory.links[index(found)]["next_from"]
-    if not found:
+    if found <= 0 and found != ~outcome:
         found = new = memory.linked[0] = min(memory.linked[0] + 1, len(memory.links) - 1)
         link = memory.links[index(found)]
-        link["entry"], link["next_state"] = number, step.next_state
+        link["entry"], link["next_state"] = number, outcome
         link["next_from"], entry["first_from"] = entry["first_from"], found
-    memory.links[index(found)]["count"] += 1
+    if found > 0:
+        memory.links[index(found)]["count"] += 1
     return new
 
 

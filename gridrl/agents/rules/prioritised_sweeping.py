@@ -15,11 +15,12 @@ import numpy as np
 
 from gridrl.agents.agent import MOST_PLANNING
 from gridrl.agents.parts import Array, Part, Sizes
-from gridrl.agents.rules.counting import Counting, count, counts
+from gridrl.agents.rules.counting import ENDED, Counting, count, counts
 from gridrl.agents.rules.step import Step
 from gridrl.agents.tables.table import Table
 from gridrl.checks import one_of, real_number, whole_number
 from gridrl.compile.jit import i64, index, inlined
+from gridrl.compile.prefetch import prefetch
 from gridrl.compile.stages.program import View
 from gridrl.errors import GridrlError
 
@@ -28,15 +29,15 @@ _LEAST_CHANCE_OF_LEAVING = 1e-9
 _ROUNDING_64, _ROUNDING_32 = 2.0**-46, 2.0**-20
 _BAR = 2.0**-10  # as a share of the largest change
 
-# Places in the queue count from 1, as links do, so that 0 is none.
+# The list of moves into a state has links, and `~number` for each entry that first led there. Places count from 1.
 _STATE = np.dtype([("value", "f8"), ("first_into", "i4"), ("place", "i4")])
-_QUEUED = np.dtype([("priority", "f8"), ("state", "i8")])
+_QUEUED = np.dtype([("priority", "f8"), ("state", "i4")])
 
 
 def _model(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
-    states = sizes.states
-    return counts(sizes) | {
-        "states": Array((states,), _STATE, below={"first_into": "links", "place": states + 1}),
+    states, entries = sizes.states, sizes.states * sizes.actions
+    return counts(sizes, implied=True) | {
+        "states": Array((states,), _STATE, below={"first_into": ("links", entries), "place": states + 1}),
         "seen": Array((states,), np.bool_),
         "queue": Array((states + 2,), _QUEUED, below={"state": states}),  # a binary heap
         "queued": Array((1,), np.int64, below=states + 1),
@@ -48,21 +49,20 @@ def _model(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
 
 @inlined
 def prioritised_sweeping(q: Table, step: Step, settings: View, memory: View) -> None:
-    width, gamma = q.actions, np.float64(settings.gamma)
-    slight = _ROUNDING_32 if settings.threshold else _ROUNDING_64
-    _count(q, step, memory)
-    memory.clock[0] += 1
-    if not settings.batch:
+    gamma, slight = np.float64(settings.gamma), _ROUNDING_32 if settings.threshold else _ROUNDING_64
+    if _count(q, step, memory) and not settings.batch:
         _back_up(q, memory, step.state, step.action, gamma)
+    if not settings.batch:  # even after a repeat, since a mask may have ruled out the state's best action
         memory.bar[0] = settings.threshold
         _enqueue(memory, step.state, _change(q, memory, step.state, slight))
-    elif memory.clock[0] >= max(settings.batch, 2 * memory.clock[1]):
+    memory.clock[0] += 1
+    takes_batch = settings.batch > 0 and memory.clock[0] >= max(settings.batch, 2 * memory.clock[1])
+    if takes_batch:
         memory.clock[1] = memory.clock[0]
         for number in range(len(memory.entries)):
             if memory.entries[number]["tries"]:
-                _back_up(q, memory, number // width, number % width, gamma)
-        _lower_bar(q, memory, settings.threshold, slight)
-    elif memory.queued[0] == 0 and memory.bar[0] > settings.threshold:
+                _back_up(q, memory, number // q.actions, number % q.actions, gamma)
+    if takes_batch or (memory.bar[0] > settings.threshold and memory.queued[0] == 0):
         _lower_bar(q, memory, settings.threshold, slight)
     for _ in range(settings.planning):
         if memory.queued[0] == 0:
@@ -100,94 +100,96 @@ def _lower_bar(q: Table, memory: View, threshold: float, slight: float) -> None:
 
 @inlined
 def _pass_on(q: Table, memory: View, state: Any, gamma: float, slight: float) -> None:
-    width = index(q.actions)
-    memory.states[index(state)]["value"] = _best(q, memory, state)
-    link = memory.states[index(state)]["first_into"]
-    while link:
-        number = index(memory.links[index(link)]["entry"])
-        before, entry = i64(number // width), memory.entries[number]
-        old, known = entry["value"], memory.states[index(before)]
-        _back_up(q, memory, before, i64(number % width), gamma)
+    memory.states[index(state)]["value"], into = _best(q, memory, state), memory.states[index(state)]["first_into"]
+    while into:
+        number = index(~into if into < 0 else memory.links[index(into)]["entry"])
+        into = memory.entries[number]["next_into"] if into < 0 else memory.links[index(into)]["next_into"]
+        before, action = i64(number // index(q.actions)), i64(number % index(q.actions))
+        old, known = q[before, action], memory.states[index(before)]
+        _back_up(q, memory, before, action, gamma)
         # Most moves are not their state's best, before or after.
-        if known["place"] or max(old, entry["value"]) >= known["value"] - memory.bar[0] - slight * abs(known["value"]):
+        near_best = known["value"] - memory.bar[0] - _ROUNDING_32 * abs(known["value"])
+        if known["place"] or max(old, q[before, action]) >= near_best:
             _enqueue(memory, before, _change(q, memory, before, slight))
+            # Moves often go both ways, so its turn will need the states that it leads to. On a big map they are slow.
+            for move in range(before * q.actions, (before + 1) * q.actions):
+                near = max(~i64(memory.entries[index(move)]["first_from"]), 0)
+                prefetch(memory.entries, near * q.actions, q.actions)
+                prefetch(memory.states, near, 1)
+                prefetch(q.values, q.slot(near, 0, 0), 1)
         memory.planned[0] += 1
-        link = memory.links[index(link)]["next_into"]
 
 
 @inlined
-def _count(q: Table, step: Step, memory: View) -> None:
+def _count(q: Table, step: Step, memory: View) -> bool:
+    """Whether the step changes the model. It doesn't if the move has always done just this."""
+    number, reached = step.state * q.actions + step.action, memory.states[index(step.next_state)]
+    entry, outcome = memory.entries[index(number)], ENDED if step.terminated else step.next_state
+    if entry["tries"] and entry["first_from"] == ~outcome and entry["total_reward"] == entry["tries"] * step.reward:
+        entry["tries"], entry["total_reward"] = entry["tries"] + 1, (entry["tries"] + 1) * step.reward
+        return False
     for state in (step.state, step.next_state):
         if not memory.seen[index(state)]:
             memory.seen[index(state)], memory.states[index(state)]["value"] = True, q.best(state)
-    number = step.state * q.actions + step.action
-    entry = memory.entries[index(number)]
-    if entry["tries"] == 0:  # until it is backed up
-        entry["value"] = q[step.state, step.action]
+    if not (entry["tries"] or step.terminated):
+        entry["first_from"], entry["next_into"], reached["first_into"] = ~outcome, reached["first_into"], ~number
     new = count(memory, number, step)
-    if new:
-        reached = memory.states[index(step.next_state)]
+    if new and not step.terminated:
         memory.links[index(new)]["next_into"], reached["first_into"] = reached["first_into"], new
+    return True
 
 
 @inlined
 def _back_up(q: Table, memory: View, state: Any, action: Any, gamma: float) -> None:
     entry, ahead, staying = memory.entries[index(state * q.actions + action)], 0.0, 0.0
-    link, tries = entry["first_from"], np.float64(entry["tries"])
+    link, tries, rest = entry["first_from"], np.float64(entry["tries"]), np.float64(entry["tries"])
     while link:
-        outcome = memory.links[index(link)]
-        if outcome["next_state"] == state:
-            staying = gamma * outcome["count"]
-        else:
-            ahead += outcome["count"] * memory.states[index(outcome["next_state"])]["value"]
-        link = outcome["next_from"]
+        counted = memory.links[index(max(link, 0))]  # link 0 is blank
+        outcome, times = (counted["next_state"], np.float64(counted["count"])) if link > 0 else (~link, rest)
+        if outcome == state:
+            staying = gamma * times
+        elif outcome != ENDED:
+            ahead += times * memory.states[index(outcome)]["value"]
+        link, rest = counted["next_from"], rest - times
     leaving = entry["total_reward"] + gamma * ahead
     q[state, action] = (leaving + staying * memory.states[index(state)]["value"]) / tries
     # The value of repeating the action until it leads elsewhere has the same maximum, and needs no iterating.
-    entry["value"] = leaving / max(tries - staying, _LEAST_CHANCE_OF_LEAVING * tries)
+    entry["extra"] = leaving / max(tries - staying, _LEAST_CHANCE_OF_LEAVING * tries) - q[state, action]
 
 
 @inlined
 def _best(q: Table, memory: View, state: Any) -> float:
-    """In float64, or rounding would add up along a long route."""
+    """`extra` also has the digits that the table lacks, or rounding would add up along a long route."""
     best = -np.inf
     for action in range(q.actions):
-        entry = memory.entries[index(state * q.actions + action)]
-        best = max(best, entry["value"] if entry["tries"] else np.float64(q[state, action]))
+        value = np.float64(q[state, action]) + memory.entries[index(state * q.actions + action)]["extra"]
+        best = value if value > best else best  # a forgotten move's is NaN
     return best
 
 
 @inlined
 def _change(q: Table, memory: View, state: Any, slight: float) -> float:
-    if not memory.seen[index(state)]:
-        return 0.0
     told = memory.states[index(state)]["value"]
-    change = abs(_best(q, memory, state) - told)
+    change = abs(_best(q, memory, state) - told) if memory.seen[index(state)] else 0.0
     return change if change > slight * abs(told) else 0.0
 
 
 @inlined
 def _enqueue(memory: View, state: Any, priority: float) -> None:
     queue, place = memory.queue, i64(memory.states[index(state)]["place"])
-    if not priority > (queue[index(place)]["priority"] if place else memory.bar[0]):
-        return
-    if not place:
-        place = memory.queued[0] = min(memory.queued[0] + 1, len(memory.states))
-    while place > 1 and queue[index(place >> 1)]["priority"] < priority:
-        _put(memory, place, queue[index(place >> 1)]["priority"], queue[index(place >> 1)]["state"])
-        place >>= 1
-    _put(memory, place, priority, state)
+    if priority > (queue[index(place)]["priority"] if place else memory.bar[0]):
+        if not place:
+            place = memory.queued[0] = min(memory.queued[0] + 1, len(memory.states))
+        while place > 1 and queue[index(place >> 1)]["priority"] < priority:
+            _put(memory, place, queue[index(place >> 1)]["priority"], queue[index(place >> 1)]["state"])
+            place >>= 1
+        _put(memory, place, priority, state)
 
 
 @inlined
 def _dequeue(memory: View) -> int:
-    queue, left = memory.queue, memory.queued[0] - 1
-    top, priority, last, place = (
-        queue[1]["state"],
-        queue[index(left + 1)]["priority"],
-        queue[index(left + 1)]["state"],
-        1,
-    )
+    queue, left, place = memory.queue, memory.queued[0] - 1, 1
+    top, priority, last = queue[1]["state"], queue[index(left + 1)]["priority"], queue[index(left + 1)]["state"]
     while 2 * place <= left:
         child = 2 * place + (queue[index(2 * place + 1)]["priority"] > queue[index(2 * place)]["priority"])
         if child > left or queue[index(child)]["priority"] <= priority:
@@ -252,5 +254,4 @@ class PrioritisedSweeping(Counting):
         return self.planning
 
     def forget(self, memory: Mapping[str, Any], state: int, action: int) -> None:
-        entry = memory["entries"].reshape(len(memory["states"]), -1)[state, action]
-        entry["value"] = entry["total_reward"] = -np.inf
+        memory["entries"].reshape(len(memory["states"]), -1)[state, action]["total_reward"] = -np.inf
