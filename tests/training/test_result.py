@@ -45,6 +45,15 @@ def test_evaluation_tends_to_the_exact_return():
     np.testing.assert_allclose(result.gap(), 0.744190 - result.expected_return(), atol=1e-6)
 
 
+def test_each_run_is_scored_on_episodes_of_its_own():
+    """If runs with one policy met the same episodes, their interval would be ± 0 around those episodes' luck."""
+    world, agent = gridrl.Warehouse(), AGENT.replace(initial=gridrl.solve(gridrl.Warehouse(), 0.9).q)
+    many, few = (gridrl.train(world, agent, runs=runs, steps=1, seed=0) for runs in (40, 2))
+    means, [exact] = many.evaluate(10).mean(axis=1), set(many.expected_return())
+    assert 0 < abs(means.mean() - exact) < 4 * stats.sem(means)
+    np.testing.assert_array_equal(few.evaluate(10), many.evaluate(10)[:2])
+
+
 def test_evaluation_says_how_many_endless_episodes_it_cut():
     result = gridrl.train(gridrl.CliffWalking(), steps=1, seed=0)
     with pytest.warns(RuntimeWarning, match="2 of 2 episodes did not end"):

@@ -1,6 +1,7 @@
 """Playing policies, to score them."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from gridrl.compile import rng
 from gridrl.engine.cpu.stepper import Stepper
+from gridrl.engine.task import Counts
 from gridrl.planning.scoring import scorer_of
 from gridrl.training.results.policy import chosen, draws
 from gridrl.training.setup.encoding import Encoding
@@ -22,23 +24,29 @@ _NEGLIGIBLE_WEIGHT = 1e-12
 _MOST_STEPS, _MOST_FINITE_STEPS = 10**5, 10**6
 
 
-def play(world: World, choices: NDArray[Any], encoding: Encoding | None, episodes: int, seed: int) -> Played:
+def play(
+    world: World, choices: NDArray[Any], run_ids: Counts, encoding: Encoding | None, episodes: int, seed: int
+) -> Played:
     """The `(policies, episodes)` returns of the policies in `choices`, and which episodes had to be cut.
 
-    Each policy meets the same starts and draws. Every episode has an environment to itself: counting the first to
-    finish would favour short ones. `encoding` is None for a finite world, whose states are the table's rows.
+    Each run has starts and draws of its own, or an interval over runs would leave out the luck that they all shared.
+    Every episode has an environment to itself: counting the first to finish would favour short ones.
+    `encoding` is None for a finite world, whose states are the table's rows.
     """
     at_once = max(1, _ENVS_AT_ONCE // episodes)
-    batches = (choices[first : first + at_once] for first in range(0, len(choices), at_once))
-    returns, cut = zip(*(_play(world, batch, encoding, episodes, seed) for batch in batches), strict=True)
+    batches = (slice(first, first + at_once) for first in range(0, len(choices), at_once))
+    played = (_play(world, choices[runs], run_ids[runs], encoding, episodes, seed) for runs in batches)
+    returns, cut = zip(*played, strict=True)
     return np.concatenate(returns).reshape(-1, episodes), np.concatenate(cut).reshape(-1, episodes)
 
 
-def _play(world: Any, choices: NDArray[Any], encoding: Encoding | None, episodes: int, seed: int) -> Played:
+def _play(
+    world: Any, choices: NDArray[Any], run_ids: Counts, encoding: Encoding | None, episodes: int, seed: int
+) -> Played:
     envs = np.arange(len(choices) * episodes)
     policy, episode = np.divmod(envs, episodes)
     stepper = Stepper(batch_of(world, len(envs), observed=False), world.max_episode_steps)
-    stepper.seed(envs, rng.stream_keys(seed, rng.EVALUATION, episode))
+    stepper.seed(envs, keys := rng.stream_keys(seed, rng.EVALUATION, run_ids[policy], episode))
     out = stepper.reset(envs)
     observations = stepper.observations(out.shown)
 
@@ -50,10 +58,9 @@ def _play(world: Any, choices: NDArray[Any], encoding: Encoding | None, episodes
             settled &= scorer.mdp.absorbing
 
     returns, cut, playing, weight = np.zeros(len(envs)), np.zeros(len(envs), bool), envs, 1.0
-    random = np.random.default_rng([seed, rng.EVALUATION])
     for steps in itertools.count(1):
         states = observations if encoding is None else encoding.states_of(observations)
-        columns = chosen(choices, policy, states, lambda: random.random(episodes)[episode])
+        columns = chosen(choices, policy, states, partial(_fractions, keys, steps))
         actions = columns if encoding is None else encoding.levels[columns]
         stepper.step(actions.astype(stepper.action_type), out)
         returns[playing] += weight * out.rewards[playing]
@@ -67,3 +74,8 @@ def _play(world: Any, choices: NDArray[Any], encoding: Encoding | None, episodes
             break
     cut[playing] = True
     return returns, cut
+
+
+def _fractions(keys: NDArray[np.uint64], step: int) -> NDArray[np.float64]:
+    """One for each environment, from 0 to 1, for a policy that draws its actions."""
+    return (rng.split_mix(keys ^ np.uint64(step)) >> 11) * 2.0**-53

@@ -116,7 +116,7 @@ class Scored(Runs):
         returns, cut = np.empty((self.runs, episodes)), np.empty((self.runs, episodes), bool)
         for world, runs, policies in self._policies_by_world():
             encoding = None if world.finite else self.setup.encoding(world)
-            returns[runs], cut[runs] = evaluation.play(world, policies, encoding, episodes, seed)
+            returns[runs], cut[runs] = evaluation.play(world, policies, self.run_ids[runs], encoding, episodes, seed)
         return returns, cut
 
     def expected_return(self) -> NDArray[np.float64]:
