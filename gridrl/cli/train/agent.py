@@ -51,7 +51,7 @@ _OWN = {
 _WORDS: dict[str, dict[str, Any]] = {
     "rule": RULES,
     "traces": {"replacing": "replacing", "accumulating": "accumulating"},
-    **{name: {"yes": True, "no": False} for name in ("first_visit", "weighted", "baseline")},
+    **{name: {"yes": True, "no": False} for name in ("first_visit", "weighted", "baseline", "within_limit")},
     "exploring_starts": {"yes": True, "no": False, "in-turn": "in_turn"},
 }
 SETTINGS = ("rule", "explore", "alpha", "gamma", "initial", "exploring_starts", *_OWN, "amount", *_AMOUNTS)

@@ -32,7 +32,7 @@ _RULES = (
 )
 _OF_AGENT = (
     *("rule", "explore", "amount", "epsilon", "follow", "alpha", "gamma", "initial", "exploring_starts"),
-    *("n", "lam", "traces", "first_visit", "planning", "bonus", "threshold", "batch"),
+    *("n", "lam", "traces", "first_visit", "planning", "bonus", "threshold", "batch", "within_limit"),
     *("target", "weighted", "eta", "beta", "baseline", "horizon", "prior", "noise"),
 )
 
@@ -68,6 +68,9 @@ def train(
         str | None, _option(_METHOD, "X", "prioritised-sweeping: the least change that is passed on.")
     ] = None,
     batch: Annotated[str | None, _option(_METHOD, "N", "prioritised-sweeping: steps before it first plans.")] = None,
+    within_limit: Annotated[
+        str | None, _option(_METHOD, "yes|no", "prioritised-sweeping: whether it plans for the time limit.")
+    ] = None,
     target: Annotated[
         str | None,
         _option(_METHOD, "POLICY", "retrace, monte-carlo: 'greedy', 'random' or a saved policy."),
