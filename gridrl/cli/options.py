@@ -10,7 +10,7 @@ import typer
 from gridrl.envs.registry import world_named
 from gridrl.errors import GridrlError
 from gridrl.files import FilePath, check_writable
-from gridrl.worlds.catalogue import SHORT_NAMES
+from gridrl.worlds.catalogue import FAMILY_NAMES, SHORT_NAMES
 
 if TYPE_CHECKING:
     from gridrl.maps.layout import Cell, Layout
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Seed = Annotated[int | None, typer.Option(help="Repeats a run exactly. By default a fresh one, which is reported.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, to standard output.")]
 Threads = Annotated[int | None, typer.Option(help="By default one for each core.")]
-WorldName = Annotated[str, typer.Argument(metavar="WORLD", help=f"{', '.join(SHORT_NAMES)}, or an id.")]
+WorldName = Annotated[str, typer.Argument(metavar="WORLD", help=f"{', '.join(SHORT_NAMES | FAMILY_NAMES)}, or an id.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option(
@@ -64,8 +64,6 @@ def layout_from(
     block: list[str] | None = None,
 ) -> "Layout":
     """The map as the options describe it. With no file it is `default`, which can still be blocked and inflated."""
-    from gridrl.maps.read.load import load_map
-
     reading: dict[str, Any] = {
         "legend": legend,
         "range": cell_range,
@@ -75,6 +73,8 @@ def layout_from(
     }
     reading = {name: value for name, value in reading.items() if value is not None}
     if map_file is not None:
+        from gridrl.maps.read.load import load_map
+
         layout = load_map(map_file, **reading)
     elif reading or default is None:
         given = [*reading] or ["block" if block else "radius"]
@@ -149,6 +149,8 @@ def assignment(option: str, text: str) -> tuple[str, Any]:
 
 def check_outputs(outputs: list[Path | None], inputs: list[FilePath | None]) -> None:
     """Refuse, before the work, an output that can't be written or that would overwrite an input or another."""
+    if not any(outputs):
+        return
     from gridrl.maps.read.load import files_of
 
     taken = [file for path in inputs if path is not None for file in files_of(path)]

@@ -60,7 +60,6 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Play episodes with random legal actions, or with a saved policy. Several robots' rewards are summed."""
-    from gridrl.cli.saved_policy import policy_and_world
     from gridrl.compile.rng import resolve_seed
     from gridrl.envs.registry import world_named
     from gridrl.envs.single import Env
@@ -73,7 +72,12 @@ def run(
         raise GridrlError("--run picks one of a saved result's runs, so it needs --policy")
     options.check_outputs([gif], [policy, map_file])
     arguments = options.world_arguments(name, map_file, settings, **options.of_map(locals()))
-    act, world = policy_and_world(policy, run, name, arguments) if policy else (None, world_named(name, **arguments))
+    if policy:
+        from gridrl.cli.saved_policy import policy_and_world  # which imports all of training
+
+        act, world = policy_and_world(policy, run, name, arguments)
+    else:
+        act, world = None, world_named(name, **arguments)
     limit = world.max_episode_steps or max(_STEPS_IF_UNLIMITED, 1 + (world.arguments.get("max_steps") or 0))
     env = Env(world, max_episode_steps=limit if max_steps is None else whole_number("--max-steps", max_steps))
     env.action_space.seed(seed)

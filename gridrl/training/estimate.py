@@ -31,6 +31,8 @@ class Estimate(_MeanAndMargin):
     def of(cls, values: NDArray[Any], confidence: float = 0.95) -> "Estimate":
         """Student's interval."""
         finite, others = (values[np.isfinite(values) == wanted].astype(float) for wanted in (True, False))
+        if len(values) == 1:  # which has no interval, and so needn't wait for SciPy's import
+            return cls(float(values.item()), np.nan)
         if not len(others):
             mean, margin = mean_and_margin(finite, confidence)
             same = len(finite) > 1 and np.ptp(finite) == 0  # where rounding in the mean would leave a trace

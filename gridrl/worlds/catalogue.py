@@ -52,7 +52,8 @@ ENTRIES = {
     "Pendulum-v1": Entry("Pendulum", "pendulum", 200),
 }
 SHORT_NAMES = {entry.short_name: name for name, entry in ENTRIES.items() if entry.short_name}
-FAMILY_NAMES = {"rware": "rware-tiny-2ag-v2"}  # short names of worlds that are environments only
+# The short names of worlds that are environments only.
+FAMILY_NAMES = {"rware": "rware-tiny-2ag-v2", "fleet": "Fleet-v0", "minigrid": "MiniGrid-Empty-8x8-v0"}
 
 
 def all_entries() -> Iterator[tuple[str, Entry]]:

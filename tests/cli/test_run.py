@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 import gridrl
 from gridrl.cli import app
-from gridrl.worlds.catalogue import SHORT_NAMES
+from gridrl.envs.registry import world_named
+from gridrl.worlds.catalogue import FAMILY_NAMES, SHORT_NAMES
 
 FLOOR = "S..#\n.#..\n...G\n"
 
@@ -55,6 +56,11 @@ def test_every_world_plays_and_a_seed_repeats_it(name):
         assert len(episode["observations"]) == episode["steps"] + 1
         assert episode["terminated"] or episode["steps"] == 30
     assert report["mean_steps"] == np.mean([episode["steps"] for episode in report["episodes"]])
+
+
+@pytest.mark.parametrize("name", FAMILY_NAMES)
+def test_a_family_has_a_short_name_too(name):
+    assert world_named(name).name.lower().startswith(name)
 
 
 def test_random_play_goes_only_through_doors():

@@ -14,7 +14,6 @@ from gridrl.agents.explorers import UCB, EpsilonGreedy, Follow, LeastTried, Nois
 from gridrl.agents.schedules import Linear, VisitCount
 from gridrl.checks import one_of
 from gridrl.errors import GridrlError
-from gridrl.loading import load
 from gridrl.training.results.result import Result
 from gridrl.training.setup.defaults import agent_for, defaults_for
 from gridrl.training.setup.setup import fit_bins
@@ -177,6 +176,8 @@ def _counts(name: str, text: str) -> Any:
 
 def _contents(path: Path) -> Any:
     if path.suffix.lower() == ".npz":
+        from gridrl.loading import load  # which imports routing and fleets
+
         if not isinstance(saved := load(path), Result):
             raise GridrlError(f"{path} holds routes to several goals, not the result of training")
         return saved

@@ -12,7 +12,6 @@ from gridrl.files import FilePath
 from gridrl.fleets.floor import WAIT, Costs, Floor
 from gridrl.maps.arguments import as_layout
 from gridrl.maps.layout import Layout
-from gridrl.storage import archive
 
 KINDS = ("none", "lanes", "learned")
 
@@ -72,6 +71,8 @@ class Traffic:
 
     def save(self, path: FilePath) -> None:
         """Write one .npz file that `gridrl.load` opens."""
+        from gridrl.storage import archive  # which imports every agent
+
         archive.write(path, "traffic", {name: getattr(self, name) for name in _SAVED})
 
     @classmethod

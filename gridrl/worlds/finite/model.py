@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csgraph, csr_array
 
 from gridrl.checks import fits_in_memory, real_number, whole_number
 from gridrl.errors import GridrlError
+
+if TYPE_CHECKING:  # stepping a world needs no SciPy, which takes a while to import
+    from scipy.sparse import csr_array
 
 Outcome = tuple[float, int, float, bool]  # probability, next state, reward, terminal: Gymnasium's order
 
@@ -79,8 +81,10 @@ class Model:
         """The states in which an agent can come to act."""
         return _locked(spread(self.graph(self.possible), self.start > 0) >= 0)
 
-    def graph(self, outcomes: NDArray[np.bool_]) -> csr_array:
+    def graph(self, outcomes: NDArray[np.bool_]) -> "csr_array":
         """An edge for each of the chosen outcomes that doesn't end the episode."""
+        from scipy.sparse import csr_array
+
         going_on = outcomes & ~self.terminal
         ends = np.nonzero(going_on)[0].astype(np.int32), self.successor[going_on]
         return csr_array((np.ones(len(ends[0])), ends), shape=(self.states, self.states))
@@ -185,8 +189,10 @@ def _deviations(given: Any, shape: tuple[int, ...]) -> NDArray[np.float64] | Non
     return _locked(np.full(shape, deviations, np.float64)) if deviations.any() else None
 
 
-def spread(graph: csr_array, sources: Any) -> NDArray[np.int64]:
+def spread(graph: "csr_array", sources: Any) -> NDArray[np.int64]:
     """The fewest edges from any source to each state, or -1 where there is no path."""
+    from scipy.sparse import csgraph
+
     hops = csgraph.dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
     return np.where(np.isfinite(hops), hops, -1).astype(np.int64)
 

@@ -14,7 +14,6 @@ from gridrl.checks import real_number, whole_number
 from gridrl.drawing.painter import Painter
 from gridrl.drawing.value_map import Floats, ValueMap
 from gridrl.errors import GridrlError
-from gridrl.worlds.finite import arrays
 from gridrl.worlds.finite.drawn.labelled_cells import labelled_pairs
 from gridrl.worlds.finite.model import Model, Outcome
 from gridrl.worlds.finite.navigation import Navigation
@@ -149,6 +148,8 @@ class FiniteWorld(World):
             >>> gridrl.solve(gridrl.FiniteWorld.from_arrays(P, R, start=0, gamma=0.75)).values
             array([6., 8.])
         """
+        from gridrl.worlds.finite import arrays  # which imports SciPy
+
         model, labels = arrays.model_and_labels(P, R, start, terminal, states)
         named = labels if isinstance(states, Iterable) else None
         return FiniteWorld(model, gamma=gamma, max_episode_steps=max_episode_steps, labels=named, name=name)
