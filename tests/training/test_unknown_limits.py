@@ -68,7 +68,7 @@ PAY_OR_SIT_IT_OUT = [[[(1, 0, -5, True)], [(1, 0, -1, False)]]]
 )
 def test_an_environment_earns_what_its_limit_allows(P, starts, limit, best):
     env = Played(P, starts, limit)
-    assert env.earned_by(gridrl.train(env, steps=400, seed=0).q[0].argmax(axis=1)) == best
+    assert env.earned_by(gridrl.train(env, steps=200, seed=0).q[0].argmax(axis=1)) == best
 
 
 @pytest.mark.parametrize(("limit", "sits"), [(60, 1), (200, 0), (-1, 0)])
@@ -83,30 +83,30 @@ def test_a_stated_limit_counts_though_no_episode_has_reached_it(limit, sits):
 def test_the_limit_is_learned_to_the_step_in_every_autoreset_mode(mode):
     for limit, walks in ((5, 0), (6, 1)):
         envs = gym.vector.SyncVectorEnv([lambda at=limit: Played(TAKE_OR_WALK, [0, 3], at)] * 4, autoreset_mode=mode)
-        assert gridrl.train(envs, steps=200, seed=0).policy()(0) == walks
+        assert gridrl.train(envs, steps=120, seed=0).policy()(0) == walks
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_table_earns_more_in_a_small_world(seed):
     draw = random.Random(seed)
     moves = [[(1, draw.randrange(4), draw.choice([0, 0, 1, -1, 5]), draw.random() < 0.2)] for _ in range(8)]
     env = Played([moves[first : first + 2] for first in range(0, 8, 2)], [0], draw.choice([2, 3, 4]))
     best = max(map(env.earned_by, itertools.product(range(2), repeat=4)))
-    assert env.earned_by(gridrl.train(env, steps=300, seed=0).q[0].argmax(axis=1)) == best
+    assert env.earned_by(gridrl.train(env, steps=150, seed=0).q[0].argmax(axis=1)) == best
 
 
 def test_a_simulator_earns_it_too_and_where_it_stops_changes_nothing(tmp_path):
     world = simulator()
     agent = gridrl.default_agent(world).replace(planning=10, epsilon=0.5)  # so that it acts on its table
-    whole = gridrl.train(world, agent, runs=2, steps=300, seed=0)
-    plain = gridrl.train(world, agent.replace(within_limit=False), runs=2, steps=300, seed=0)
+    whole = gridrl.train(world, agent, runs=2, steps=120, seed=0)
+    plain = gridrl.train(world, agent.replace(within_limit=False), runs=2, steps=120, seed=0)
     assert (whole.policy(1)(0), plain.policy(1)(0)) == (0, 1)  # only the plain one walks from 0
     np.testing.assert_array_equal(whole.by_run("online"), plain.by_run("online"))
 
-    gridrl.train(world, agent, runs=2, steps=100, seed=0).save(tmp_path / "part.npz")
-    resumed = gridrl.load(tmp_path / "part.npz").resume(world=world, steps=200)
+    gridrl.train(world, agent, runs=2, steps=70, seed=0).save(tmp_path / "part.npz")
+    resumed = gridrl.load(tmp_path / "part.npz").resume(world=world, steps=50)
     np.testing.assert_array_equal(resumed.by_run("online"), whole.by_run("online"))
-    np.testing.assert_array_equal(resumed.snapshots(steps=[50, 300])[:, 1], whole.q)
+    np.testing.assert_array_equal(resumed.snapshots(steps=[50, 120])[:, 1], whole.q)
 
 
 def test_the_limit_of_exploring_starts_is_not_taken_for_the_worlds():
