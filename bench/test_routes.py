@@ -141,6 +141,14 @@ def test_a_day_of_orders(race):
     race("start", "gridrl route, 200 orders", {"gridrl": in_a_new_process}, rounds=3)
 
 
+def test_reading_a_plan_of_many_racks(race, tmp_path):
+    aisle, racks = ["."] * 302, [[".", *(f"A{row}-{bay}" for bay in range(300)), "."] for row in range(100)]
+    rows = [aisle, *(row for first in range(0, 100, 2) for row in (*racks[first : first + 2], aisle))]
+    (path := tmp_path / "racks.csv").write_text("\n".join(map(",".join, rows)))
+    jobs = {"load_map": lambda: len(gridrl.load_map(path, legend="wall=A*").places)}
+    race("stops", "reading a plan of 30,000 racks", jobs, rounds=3)
+
+
 def test_building_a_truck_with_stops(race, maps):
     layout = gridrl.load_map(maps / "warehouse_small.map")
     start, goal, *stops = np.random.default_rng(0).choice(np.argwhere(~layout.walls), 10, replace=False)

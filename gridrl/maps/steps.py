@@ -47,17 +47,3 @@ def ahead(grid: NDArray[np.bool_], action: int) -> NDArray[np.bool_]:
     if right:
         moved[..., -(right > 0)] = False
     return moved
-
-
-def regions(free: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """On floors of shape `(floors, rows, columns)`, a number for each set of free cells that are joined; 0 on walls.
-
-    A diagonal move cuts no corner, so it joins nothing that straight ones don't.
-    """
-    from scipy import ndimage
-
-    floors, rows, columns = free.shape
-    apart = np.zeros((rows, floors, columns + 1), bool)  # side by side, since SciPy is quickest over long rows
-    apart[..., :-1] = free.swapaxes(0, 1)
-    numbers = ndimage.label(apart.reshape(rows, -1), output=np.intp)[0].reshape(apart.shape)
-    return numbers[..., :-1].swapaxes(0, 1)

@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -61,6 +65,17 @@ def test_every_world_plays_and_a_seed_repeats_it(name):
 @pytest.mark.parametrize("name", FAMILY_NAMES)
 def test_a_family_has_a_short_name_too(name):
     assert world_named(name).name.lower().startswith(name)
+
+
+def test_a_pick_list_and_random_play_wait_for_none_of_scipys_modules():
+    route = ["route", "racks.csv", "--legend=wall=A*,wall=B*,free=DOCK,free=PACK", "--start=DOCK", "--visit=A1"]
+    code = f"""if True:
+        import sys, gridrl.cli
+        for command in {route}, ["run", "lake", "--episodes=1"]:
+            assert not gridrl.cli.app(command, standalone_mode=False)
+        assert not {{"scipy.sparse", "scipy.ndimage", "gridrl.training"}} & set(sys.modules)"""
+    plans, environment = Path(__file__).parents[1] / "plans", os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", code], cwd=plans, env=environment, check=True)
 
 
 def test_random_play_goes_only_through_doors():

@@ -22,6 +22,16 @@ def scattered_stops(count):
     return layout, start, stops
 
 
+@pytest.mark.parametrize("kept", [0, 2])
+def test_ways_that_are_not_kept_are_learned_again(kept, monkeypatch):
+    def tour():
+        return gridrl.learn_tour(gridrl.Warehouse().layout, (0, 5), [(9, 0), (3, 9), (5, 0)], round_trip=True)
+
+    expected = tour()
+    monkeypatch.setattr("gridrl.routing.tours._MOST_VALUES_KEPT", kept * 11 * 11)
+    assert tour() == expected
+
+
 def test_one_way_aisles_fix_the_order():
     tour = learn_tour(RING, (0, 0), [(1, 0), (2, 2), (0, 1)], round_trip=True)
     assert (tour.stops, tour.length, tour.optimal) == ([(0, 1), (2, 2), (1, 0)], 8, True)
