@@ -131,7 +131,7 @@ class Survey:
     def _extremes(self) -> list[tuple[float, float, float]]:
         """Of costs, and of gains: the largest at an end, the largest on the way, and the most on a loopless way."""
         model, outcomes, extremes = self._model, self._outcomes, []
-        at_the_end, on_the_way = model.reward[outcomes & model.terminal], model.reward * (outcomes > model.terminal)
+        at_the_end, on_the_way = model.reward[outcomes & model.terminal], model.reward[outcomes & ~model.terminal]
         for sign, extreme in ((-1, np.min), (1, np.max)):
             largest = sign * extreme(on_the_way, initial=0)
             extremes.append((sign * extreme(at_the_end, initial=0), largest, largest * np.count_nonzero(self.acting)))

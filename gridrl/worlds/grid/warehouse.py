@@ -121,7 +121,7 @@ class Warehouse(GridWorld):
     def rewards(self) -> NDArray[np.float64]:
         moves = self.moves
         paid = (self.step_reward * moves.costs).repeat(moves.states if moves.uniform else 1, axis=0)
-        docks = np.flatnonzero(self.is_goal.take(moves.successor))
+        docks = np.flatnonzero(self.arrivals())
         paid.put(docks, self.goal_reward + (paid.take(docks) - self.step_reward))
         paid.put(np.flatnonzero(moves.collides), self.collision_reward)
         return paid

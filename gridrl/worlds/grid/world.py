@@ -81,6 +81,10 @@ class GridWorld(FiniteWorld):
         """What each of `self.moves` pays, as a new `(states, moves)` array."""
         raise NotImplementedError
 
+    def arrivals(self) -> NDArray[np.bool_]:
+        """By state and move, whether it leads to a goal. Indexing would first copy the moves as 64-bit numbers."""
+        return np.isin(self.moves.successor, np.flatnonzero(self.is_goal))
+
     @property
     def goal(self) -> Cell:
         return self.goals[0]
@@ -193,15 +197,13 @@ class GridWorld(FiniteWorld):
             return by_move
 
         successor, reward = self.moves.successor.copy(), self.rewards()
-        terminal = self.is_goal.take(successor)
+        terminal = self.arrivals()
         if self.collision_ends:
             terminal |= self.moves.collides
         # Nobody acts in a wall or on a goal. As in Gymnasium's tables, such states lead to themselves.
-        goals, idle = (
-            np.flatnonzero(self.is_goal),
-            (~self.moves.free | self.is_goal).repeat(actions).reshape(states, -1),
-        )
-        successor[goals], reward[idle], terminal = goals[:, None], 0.0, terminal | idle
+        goals, idle = np.flatnonzero(self.is_goal), (~self.moves.free | self.is_goal).repeat(actions)
+        successor[goals], reward[idle.reshape(states, -1)] = goals[:, None], 0.0
+        terminal |= idle.reshape(states, -1)
         return Model(
             probability=np.broadcast_to(np.array(chances), (states, *made.shape)),
             successor=by_outcome(successor),
