@@ -74,3 +74,9 @@ def test_jacks_car_rental():
 def test_mistakes_are_named(changes, message):
     with pytest.raises(gridrl.GridrlError, match=message):
         from_arrays(**{"P": P, "R": R, "start": 0} | changes)
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda array: sparse.csr_array(array.reshape(4, 2))])
+def test_arrays_with_no_outcome_at_all_are_refused_by_name(form):
+    with pytest.raises(gridrl.GridrlError, match="state 0 is not terminal and has no legal action"):
+        gridrl.FiniteWorld.from_arrays(form(np.zeros((2, 2, 2))), form(np.ones((2, 2, 2))), 0)

@@ -5,6 +5,8 @@ of huge values to small ones. Here each state's chance of leaving is a sum of ch
 1985). Nothing is subtracted, so a value is right to a few roundings of the rewards that it adds up, and to no others.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -14,6 +16,7 @@ from gridrl.checks import fits_in_memory
 Floats = NDArray[np.float64]
 
 ALWAYS_DENSE = 128  # states
+_DENSE_SHARE = 0.5  # of the entries, above which a dense matrix is also about as small
 _DENSE_SPEED_UP = 200  # for each entry, of a dense matrix product over a sparse round
 
 
@@ -47,6 +50,11 @@ def without_diagonal(moves: sparse.csr_array) -> sparse.csr_array:
     moves.data[moves.indices == rows_of_entries(moves)] = 0
     moves.eliminate_zeros()
     return moves
+
+
+def for_products(moves: sparse.csr_array) -> sparse.csr_array | Floats:
+    """Whichever form is quicker to multiply by, again and again."""
+    return moves.toarray() if _DENSE_SHARE * math.prod(moves.shape) < moves.nnz else moves
 
 
 def rows_of_entries(matrix: sparse.csr_array) -> NDArray[np.int32]:

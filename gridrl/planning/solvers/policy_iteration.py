@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from gridrl.planning.solvers.chain import LARGE, Floats, Mask, Values
-from gridrl.planning.solvers.elimination import rows_of_entries
+from gridrl.planning.solvers.elimination import for_products, rows_of_entries
 from gridrl.planning.solvers.kernels import sweep
 from gridrl.planning.solvers.relaxation import positions_in, renumbered, windows
 from gridrl.planning.solvers.sparse_mdp import ROUNDING, Rows, SparseMDP
@@ -122,10 +122,9 @@ def _warm_start(mdp: SparseMDP, gamma: float) -> _Start:
     """With no end to head for, a few rounds of modified policy iteration (Puterman and Shin 1978) come near."""
     values, policy = np.zeros(mdp.states), mdp.best(mdp.reward)
     for _ in range(_WARM_ROUNDS):
-        moves, reward = mdp.moves[policy], mdp.reward[policy]
-        moves.data *= gamma
+        moves, reward = for_products(mdp.moves[policy]), mdp.reward[policy]
         for _ in range(_WARM_SWEEPS):
-            values = reward + moves @ values
+            values = reward + moves @ (gamma * values)
         policy, before = mdp.best(mdp.backed_up(gamma, values)), policy
         if np.array_equal(policy, before):
             break

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gridrl.planning.solvers.elimination import for_products
+
 Floats = NDArray[np.float64]
 
 _ROUNDING = 2.0**-49  # of one backup, relative to the sizes of its terms
@@ -32,9 +34,10 @@ def relative_value_iteration(
 ) -> Relative | None:
     """None if the chain mixes slowly, or the error would be large. Every row of `moves` sums to the discount."""
     relative, spread = np.zeros(len(reward)) if guess is None else guess, np.inf
+    onward = for_products(moves)
     while True:
         relative = relative - relative.mean()
-        change = reward + moves @ relative - relative
+        change = reward + onward @ relative - relative
         low, high, slack = change.min(), change.max(), _ROUNDING * (size.max() + np.abs(relative).max())
         if high - low <= slack:
             break
@@ -42,7 +45,7 @@ def relative_value_iteration(
             return None
         spread, paid = high - low, reward - (low + high) / 2
         for _ in range(_SWEEPS_A_ROUND):
-            relative = paid + moves @ relative
+            relative = paid + onward @ relative
     shared, error = (low + high) / 2, 2 * slack  # the truth is from `low` to `high`, give or take rounding
     return Relative(relative, shared, error) if error < _LOOSEST_BOUND * abs(shared) else None
 

@@ -17,7 +17,7 @@ Rows = NDArray[np.int32]
 Choices = Any
 
 ROUNDING = 2.0**-49  # of an expected reward, relative to its size
-_FEW_ACTIONS = 8
+_FEW_COLUMNS = 8
 
 
 class SparseMDP:
@@ -47,10 +47,11 @@ class SparseMDP:
         chance, reward = map(self._of_rows, self._outcomes)
         successor, ends = self._of_rows(model.successor), self._of_rows(model.terminal)
         paid, self.size, self.ending = np.zeros((3, rows))
-        going_on = np.abs(reward, dtype=float, order="C")  # one large array serves twice, as fresh memory is slow
-        totals = np.einsum("ro->r", chance)
-        for expected, amounts in ((paid, reward), (self.size, going_on), *[(self.ending, ends)] * bool(ends.any())):
-            expected[:-1] = np.einsum("ro,ro->r", chance, amounts) / totals
+        totals, going_on = _across(np.add, chance), np.multiply(chance, reward, dtype=float, order="C")
+        paid[:-1] = _across(np.add, going_on) / totals  # one large array serves throughout, as fresh memory is slow
+        self.size[:-1] = _across(np.add, np.abs(going_on, out=going_on)) / totals
+        if ends.any():
+            self.ending[:-1] = _across(np.add, np.multiply(chance, ends, out=going_on)) / totals
         self.reward, self.ending[self.stop] = _cancelled(paid, self.size), 1.0
         np.divide(chance, totals[:, None], out=going_on)
         going_on[ends] = 0
@@ -66,7 +67,8 @@ class SparseMDP:
     def smallest_reward(self) -> Floats:
         """The smallest amount, other than 0, that an outcome adds to the row's expected reward."""
         amounts = np.abs(np.multiply(*map(self._of_rows, self._outcomes)))
-        return np.append(amounts.min(axis=1, initial=np.inf, where=amounts > 0), np.inf)
+        amounts[amounts == 0] = np.inf
+        return np.append(_across(np.minimum, amounts), np.inf)
 
     @cached_property
     def legal(self) -> Mask:
@@ -135,8 +137,8 @@ class SparseMDP:
 
     def highest(self, scores: Floats) -> Floats:
         """By state."""
-        if self.stop == self.row_of.size and self.actions <= _FEW_ACTIONS:  # NumPy is slow along short runs
-            return reduce(np.maximum, scores[:-1].reshape(self.row_of.shape).T, np.full(self.states, -np.inf))
+        if self.stop == self.row_of.size:
+            return _across(np.maximum, scores[:-1].reshape(self.row_of.shape))
         return np.maximum.reduceat(scores[:-1], self.first[:-1])
 
     def best(self, scores: Floats) -> Rows:
@@ -193,6 +195,12 @@ class SparseMDP:
         """`rows`, less those that may lead to `states`, at once or by a corridor of states that have no choice."""
         forced = rows & (np.bincount(self.state[rows], minlength=self.states) == 1)[self.state]
         return rows & ~self.leading_to(self.steps_to(states, forced) >= 0)
+
+
+def _across(combine: np.ufunc, table: Floats) -> Floats:
+    """Reduce each row. NumPy is slow along short ones, and quicker a column at a time."""
+    first, *others = table.T if table.shape[1] <= _FEW_COLUMNS else [combine.reduce(table, axis=1)]
+    return reduce(combine, others, first.copy())
 
 
 def _cancelled(reward: Floats, size: Floats) -> Floats:

@@ -41,28 +41,38 @@ def model_of(P: Any, R: Any, start: Any, is_terminal: NDArray[np.bool_], name_of
     """`P` is from `transitions_of`."""
     states = P.shape[1]
     shape = states, P.shape[0] // states
-    if sparse.issparse(P):
-        pairs, successor = (entries := P.tocoo()).coords
-        probability = entries.data
-    else:
-        pairs, successor = np.nonzero(P)
-        probability = P[P != 0]
-    reward = _rewards(R, shape, pairs, successor)
-    dropped = is_terminal.repeat(shape[1])  # nobody acts in a terminal state
-    dropped[pairs[(reward == -np.inf) & (probability != 0)]] = True
-    entries = pairs, probability, successor, reward, is_terminal[successor]
-    if not (kept := ~dropped[pairs] & (probability != 0)).all():
+    R, dropped = _rewards(R, shape), is_terminal.repeat(shape[1])  # nobody acts in a terminal state
+    pairs, probability, successor = _entries(P, dropped | np.isneginf(R) if R.ndim == 1 else dropped)
+    reward = np.zeros(0)  # SciPy would answer no indices with a sparse array
+    if len(pairs):
+        reward = R[pairs] if R.ndim == 1 else R[pairs, successor]
+    entries: Any = pairs, probability, successor, reward, is_terminal.take(successor)
+    if (forbidden := reward == -np.inf).any():
+        kept = ~np.isin(pairs, pairs[forbidden])
         entries = tuple(each[kept] for each in entries)
     return Model.from_entries(shape, *entries, start=start, name_of=name_of)
 
 
-def _rewards(R: Any, shape: tuple[int, int], pairs: NDArray[Any], successor: NDArray[Any]) -> NDArray[np.float64]:
+def _entries(P: Any, dropped: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.float64], NDArray[Any]]:
+    """The pair, probability and next state of each outcome that can happen, but for those of `dropped` pairs."""
+    if sparse.issparse(P):
+        pairs, successor = (entries := P.tocoo()).coords
+        kept = (entries.data != 0) & ~dropped[pairs]
+        return pairs[kept], entries.data[kept], successor[kept]
+    kept = P != 0
+    kept[dropped] = False
+    pairs = np.arange(len(P)).repeat(np.count_nonzero(kept, axis=1))
+    return pairs, P[kept], np.broadcast_to(np.arange(P.shape[1]), P.shape)[kept]
+
+
+def _rewards(R: Any, shape: tuple[int, int]) -> Any:
+    """By pair, or by pair and next state."""
     (states, actions), R = shape, _numbers("R", R)
     if R.shape == shape:
-        return (R.toarray() if sparse.issparse(R) else R).ravel()[pairs]
+        return (R.toarray() if sparse.issparse(R) else R).ravel()
     if R.shape in ((*shape, states), (states * actions, states)):
         by_pair = R.reshape(-1, states)
-        return (sparse.csr_array(by_pair) if sparse.issparse(R) else by_pair)[pairs, successor]
+        return sparse.csr_array(by_pair) if sparse.issparse(R) else by_pair
     raise GridrlError(
         f"R must be (states, actions), which is {shape}, or have P's shape, with a reward for each next state. "
         f"Its shape is {R.shape}"

@@ -132,7 +132,7 @@ class Model:
 
         wrong = ~(chances >= 0)
         refuse(pairs[wrong], "the probability must be a number from 0 to 1, not {:g}", chances[wrong])
-        wrong = ~(np.abs(rewards) <= _LARGEST_REWARD)
+        wrong = ~((rewards >= -_LARGEST_REWARD) & (rewards <= _LARGEST_REWARD))
         refuse(pairs[wrong], "the reward must be a finite number that fits float32 tables, not {:g}", rewards[wrong])
         counts, totals = (np.bincount(pairs, each, states * actions) for each in (None, chances))
         legal, off = (counts > 0).reshape(shape), np.abs(totals - 1) * (counts > 0)
@@ -155,7 +155,8 @@ class Model:
         reward[~legal, 0] = rewards.min(initial=-1.0)  # so that standing still never pays
         # A state may be without legal actions only if entering it always ends the episode.
         dead_end, acted_in = ~legal.any(axis=1), start > 0
-        acted_in[successor[(probability > 0) & legal[..., None] & ~terminal]] = True
+        if dead_end.any():
+            acted_in[successor[(probability > 0) & legal[..., None] & ~terminal]] = True
         if (stuck := np.flatnonzero(dead_end & acted_in)).size:
             raise GridrlError(f"state {name_of(stuck[0])!r} is not terminal and has no legal action")
         legal[dead_end], reward[dead_end], terminal[dead_end] = True, 0.0, True
