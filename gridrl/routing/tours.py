@@ -156,6 +156,7 @@ def find_tours(
     legs = [_legs(router.moves, made[each], best_headings(costs[each], best[each].places)[1], ends) for each in orders]
     ways = _ask(router, legs, lambda guide, origins: guide.ways_from(origins), kept)
     router.progress = progress
+    progress(1.0, router.updates)
 
     tours = {}
     with timing(router):

@@ -167,10 +167,8 @@ class Variations(Sequence[World]):
         yield 0, (first := self[0])
         size = max(1, _STATES_IN_A_STACK // first.model.states)
         stacker = Stacker(first, kinds_of) if self._build in STACKABLE and size > 1 else None
-        shared = {"layout": getattr(first, "layout", None)} | {
-            name: self._shared.get(name) for name in ("goal", "start")
-        }
-        given = [self._own.get(name) or [value] * len(self) for name, value in shared.items()]
+        shared = {**self._shared, "layout": getattr(first, "layout", None)}
+        given = [self._own.get(name) or [shared.get(name)] * len(self) for name in ("layout", "goal", "start")]
         for low in range(1, len(self), size):
             numbers = range(low, min(low + size, len(self)))
             if stacker and (stack := stacker.stack(*(each[low : low + size] for each in given))):
