@@ -11,13 +11,11 @@ from gridrl.maps.layout import Cell, Layout
 from gridrl.maps.moves import Moves
 from gridrl.maps.source import quoted
 
-_FEWEST_STATES_TO_COMPILE_FOR = 2**16
-
 
 def distances_to(moves: Moves, goals: ArrayLike) -> NDArray[np.float64]:
     """The cost of the cheapest route from each state to the nearest of some states; inf where there is none."""
-    if moves.states >= _FEWEST_STATES_TO_COMPILE_FOR and moves.actions == 4 and moves.reversible:
-        return _fewest_moves(moves.successor, np.unique(goals))
+    if moves.actions == 4 and moves.reversible:
+        return _fewest_moves(moves.successor, np.asarray(goals, np.intp))
     from scipy.sparse import csc_array, csgraph, csr_array
 
     # Failed moves stay in, as loops, which change no distance and take longer to remove than to pass over.
@@ -32,7 +30,9 @@ def _fewest_moves(successor: NDArray[np.int32], goals: NDArray[Any]) -> NDArray[
     from gridrl.maps.reach_kernels import count_moves  # reading a map needs no Numba
 
     distances, queue = np.full(len(successor), np.inf), np.empty(len(successor) + 1, np.int32)
-    distances[goals], queue[: len(goals)] = 0, goals
+    distances[goals] = 0
+    goals = np.flatnonzero(distances == 0)  # each once
+    queue[: len(goals)] = goals
     count_moves(distances, successor, queue, len(goals))
     return distances
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
 
 from gridrl.agents.rules.counting import ENDED
 from gridrl.agents.tables.values import ILLEGAL
@@ -68,7 +68,9 @@ class CountedMDP(SparseMDP):
         super().__init__(Model(ends + 0.0, np.zeros(ends.shape, np.int32), reward, ends, legal, start))
         links = counted.links[(known & legal).ravel()[counted.links["entry"]]]
         rows, tries = self.row_of.ravel()[links["entry"]], tries[self.state, self.action]
-        self.moves = sparse.csr_array((links["count"] / tries[rows], (rows, links["next_state"])), self.moves.shape)
+        self.moves = scipy.sparse.csr_array(
+            (links["count"] / tries[rows], (rows, links["next_state"])), self.moves.shape
+        )
         self.ending = 1 - np.bincount(rows, links["count"], len(tries)) / tries
         self.deterministic = bool((self.moves.data == 1).all())
 

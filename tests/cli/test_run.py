@@ -67,13 +67,13 @@ def test_a_family_has_a_short_name_too(name):
     assert world_named(name).name.lower().startswith(name)
 
 
-def test_a_pick_list_and_random_play_wait_for_none_of_scipys_modules():
+def test_short_commands_wait_for_none_of_scipys_modules():
     route = ["route", "racks.csv", "--legend=wall=A*,wall=B*,free=DOCK,free=PACK", "--start=DOCK", "--visit=A1"]
     code = f"""if True:
         import sys, gridrl.cli
-        for command in {route}, ["run", "lake", "--episodes=1"]:
+        for command in {route}, ["route"], ["run", "lake", "--episodes=1"]:
             assert not gridrl.cli.app(command, standalone_mode=False)
-        assert not {{"scipy.sparse", "scipy.ndimage", "gridrl.training"}} & set(sys.modules)"""
+        assert not {{"scipy.sparse", "scipy.ndimage"}} & set(sys.modules)"""
     plans, environment = Path(__file__).parents[1] / "plans", os.environ | {"NUMBA_DISABLE_JIT": "1"}
     subprocess.run([sys.executable, "-c", code], cwd=plans, env=environment, check=True)
 

@@ -10,6 +10,7 @@ from gridrl.maps.reach import distances_to
 from gridrl.planning.judge import Judge
 from gridrl.planning.scoring import Scorer, scorer_of
 from gridrl.planning.solvers.relative_values import centred
+from gridrl.training.setup.survey import survey_of
 
 
 def mixing(states, halves=1):
@@ -21,12 +22,21 @@ def mixing(states, halves=1):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_breadth_first_distances_are_dijkstras(seed, monkeypatch):
-    monkeypatch.setattr("gridrl.maps.reach._FEWEST_STATES_TO_COMPILE_FOR", 0)
+def test_breadth_first_distances_are_dijkstras(seed):
     random = np.random.default_rng(seed)
     moves = moves_on(gridrl.Layout(random.random((9, 14)) < 0.35))
     goals = random.choice(np.flatnonzero(moves.free), seed + 1)
     np.testing.assert_array_equal(distances_to(moves, goals), dijkstra(moves.graph(), indices=goals, min_only=True))
+
+
+@pytest.mark.parametrize("world", [gridrl.Warehouse, lambda: gridrl.DeliveryTruck(stops=[(0, 12)])])
+def test_a_grids_distances_give_the_lookahead_that_its_model_does(world):
+    grid = world()
+    surveys = survey_of(grid), survey_of(plain := gridrl.FiniteWorld(grid.model))
+    hops = np.zeros((2, plain.model.states))
+    for row, survey in zip(hops, surveys, strict=True):
+        row[survey.acting] = survey.lookahead(1.0)
+    np.testing.assert_array_equal(*hops[:, plain.model.reachable])
 
 
 @pytest.mark.parametrize("gamma", [0, 0.9, 1])

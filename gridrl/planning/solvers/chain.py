@@ -1,14 +1,15 @@
 """What a policy makes of a world: a Markov chain with rewards, and its exact values."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from gridrl.planning.solvers.elimination import ALWAYS_DENSE, eliminate, rows_of_entries
 from gridrl.planning.solvers.induction import SHORT, backward_induction, never_binds
@@ -45,7 +46,7 @@ class Chain:
         deterministic: whether every step has just one outcome.
     """
 
-    moves: sparse.csr_array
+    moves: scipy.sparse.csr_array
     ending: Floats
     reward: Floats
     size: Floats
@@ -55,7 +56,7 @@ class Chain:
     @cached_property
     def classes(self) -> NDArray[np.int32]:
         """A number for each set of states that is never left and has no end; -1 for the states in none."""
-        count, label = csgraph.connected_components(self.moves, connection="strong")
+        count, label = scipy.sparse.csgraph.connected_components(self.moves, connection="strong")
         tails, is_open = label[rows_of_entries(self.moves)], np.zeros(count, bool)
         is_open[label[self.ending > 0]] = is_open[tails[tails != label[self.moves.indices]]] = True
         return np.where(is_open[label], -1, label)
@@ -163,7 +164,7 @@ class Chain:
         """The recurrent classes alone, with episodes that end on coming to a class's home."""
         away = np.ones(len(self.reward))
         away[self._homes[self._homes >= 0]] = 0
-        laps = replace(self, moves=self.moves @ sparse.diags_array(away), ending=self.moves @ (1 - away))
+        laps = replace(self, moves=self.moves @ scipy.sparse.diags_array(away), ending=self.moves @ (1 - away))
         return laps.stopped(self.classes < 0)
 
     def _gain_sign(self, closed: Mask) -> Floats:

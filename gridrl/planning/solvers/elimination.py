@@ -5,11 +5,13 @@ of huge values to small ones. Here each state's chance of leaving is a sum of ch
 1985). Nothing is subtracted, so a value is right to a few roundings of the rewards that it adds up, and to no others.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
 
 from gridrl.checks import fits_in_memory
 
@@ -20,7 +22,7 @@ _DENSE_SHARE = 0.5  # of the entries, above which a dense matrix is also about a
 _DENSE_SPEED_UP = 200  # for each entry, of a dense matrix product over a sparse round
 
 
-def eliminate(moves: sparse.csr_array, leak: Floats, rewards: Floats, blocks: int = 1) -> Floats:
+def eliminate(moves: scipy.sparse.csr_array, leak: Floats, rewards: Floats, blocks: int = 1) -> Floats:
     """`leak` is what each row of `moves` lacks of 1, and `rewards` has a column for each system to solve.
 
     Several `blocks` are separate chains of one small size. Each one's answer doesn't depend on the others.
@@ -34,7 +36,11 @@ def eliminate(moves: sparse.csr_array, leak: Floats, rewards: Floats, blocks: in
         fits_in_memory("solving this world exactly", 64 * moves.nnz, "use fewer states, or a lower gamma")
         out, staying = moves[gone][:, ~gone], moves[~gone]
         leaving = leak[gone] + out.sum(axis=1)
-        out, paid, into = sparse.diags_array(1 / leaving) @ out, rewards[gone] / leaving[:, None], staying[:, gone]
+        out, paid, into = (
+            scipy.sparse.diags_array(1 / leaving) @ out,
+            rewards[gone] / leaving[:, None],
+            staying[:, gone],
+        )
         rounds.append((gone, out, paid))
         moves = staying[:, ~gone] + into @ out
         leak, rewards = leak[~gone] + into @ (leak[gone] / leaving), rewards[~gone] + into @ paid
@@ -45,23 +51,23 @@ def eliminate(moves: sparse.csr_array, leak: Floats, rewards: Floats, blocks: in
     return values
 
 
-def without_diagonal(moves: sparse.csr_array) -> sparse.csr_array:
+def without_diagonal(moves: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     moves = moves.copy()
     moves.data[moves.indices == rows_of_entries(moves)] = 0
     moves.eliminate_zeros()
     return moves
 
 
-def for_products(moves: sparse.csr_array) -> sparse.csr_array | Floats:
+def for_products(moves: scipy.sparse.csr_array) -> scipy.sparse.csr_array | Floats:
     """Whichever form is quicker to multiply by, again and again."""
     return moves.toarray() if _DENSE_SHARE * math.prod(moves.shape) < moves.nnz else moves
 
 
-def rows_of_entries(matrix: sparse.csr_array) -> NDArray[np.int32]:
+def rows_of_entries(matrix: scipy.sparse.csr_array) -> NDArray[np.int32]:
     return np.arange(matrix.shape[0], dtype=np.int32).repeat(np.diff(matrix.indptr))
 
 
-def _independent(moves: sparse.csr_array) -> NDArray[np.bool_]:
+def _independent(moves: scipy.sparse.csr_array) -> NDArray[np.bool_]:
     """States with no move between them, each of which adds fewer new moves than its neighbours would."""
     count, tails, heads = moves.shape[0], rows_of_entries(moves), moves.indices
     fill = np.diff(moves.indptr) * np.bincount(heads, minlength=count)
@@ -71,7 +77,7 @@ def _independent(moves: sparse.csr_array) -> NDArray[np.bool_]:
     return chosen
 
 
-def _solve_dense(moves: sparse.csr_array, leak: Floats, rewards: Floats, blocks: int) -> Floats:
+def _solve_dense(moves: scipy.sparse.csr_array, leak: Floats, rewards: Floats, blocks: int) -> Floats:
     size = len(leak) // blocks
     fits_in_memory("solving this world exactly", 32 * len(leak) * size, "use fewer states, or a lower gamma")
     dense = np.zeros((len(leak), size))

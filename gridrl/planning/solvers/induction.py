@@ -1,11 +1,13 @@
 """Values under a time limit, and three proven ways round going through every step up to it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
 
 from gridrl.planning.solvers.elimination import rows_of_entries
 
@@ -61,7 +63,7 @@ def until_level(backup: Callable[[Floats], Floats], values: Floats, gamma: float
 
 
 @np.errstate(over="ignore", divide="ignore")
-def never_binds(moves: sparse.csr_array, q: Floats, values: Floats, steps: int, tolerance: float) -> bool:
+def never_binds(moves: scipy.sparse.csr_array, q: Floats, values: Floats, steps: int, tolerance: float) -> bool:
     """Whether cutting episodes off after `steps` provably moves none of the optimal `values` by over `tolerance`.
 
     `moves` and `q` have a row for each action. A policy gains at most the largest value by outlasting the limit, less

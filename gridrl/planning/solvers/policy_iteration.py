@@ -1,14 +1,15 @@
 """Optimal values by policy iteration. In a large world, sweeps of value iteration hurry it along."""
 
+from __future__ import annotations
+
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from gridrl.planning.solvers.chain import LARGE, Floats, Mask, Values
 from gridrl.planning.solvers.elimination import for_products, rows_of_entries
@@ -204,13 +205,13 @@ class _Sweeper:
         values[self._order], policy[self._order] = known, self._rows[chosen]
 
 
-def _least_ahead(graph: sparse.csr_array, amounts: Floats) -> Floats:
+def _least_ahead(graph: scipy.sparse.csr_array, amounts: Floats) -> Floats:
     """By state, the least of `amounts` over the states that it can reach, itself included."""
     count, (levels, rank) = len(amounts), np.unique(amounts, return_inverse=True)
     # The distance from one extra node, whose edge to a state is as long as its rank. The other edges add up to under 1.
-    backwards = sparse.hstack([graph.T.astype(bool) / (2 * count), sparse.csr_array((count, 1))])
-    edges = sparse.vstack([backwards, sparse.csr_array(np.append(rank + 1.0, 0)[None])], format="csr")
-    return levels[csgraph.dijkstra(edges, indices=count)[:count].astype(int) - 1]
+    backwards = scipy.sparse.hstack([graph.T.astype(bool) / (2 * count), scipy.sparse.csr_array((count, 1))])
+    edges = scipy.sparse.vstack([backwards, scipy.sparse.csr_array(np.append(rank + 1.0, 0)[None])], format="csr")
+    return levels[scipy.sparse.csgraph.dijkstra(edges, indices=count)[:count].astype(int) - 1]
 
 
 def failed(mdp: SparseMDP, gamma: float, reason: str) -> Optimum:

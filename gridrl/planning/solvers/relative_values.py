@@ -4,11 +4,13 @@ Value iteration converges only at the rate of the discount. But the differences 
 chain mixes, and the part that all states share then has a closed form (MacQueen 1966).
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
 
 from gridrl.planning.solvers.elimination import for_products
 
@@ -30,7 +32,7 @@ class Relative(NamedTuple):
 
 
 def relative_value_iteration(
-    moves: sparse.csr_array, reward: Floats, size: Floats, guess: Floats | None = None
+    moves: scipy.sparse.csr_array, reward: Floats, size: Floats, guess: Floats | None = None
 ) -> Relative | None:
     """None if the chain mixes slowly, or the error would be large. Every row of `moves` sums to the discount."""
     relative, spread = np.zeros(len(reward)) if guess is None else guess, np.inf
@@ -50,7 +52,7 @@ def relative_value_iteration(
     return Relative(relative, shared, error) if error < _LOOSEST_BOUND * abs(shared) else None
 
 
-def centred(moves: sparse.csr_array, relative: Relative) -> tuple[Floats, float] | None:
+def centred(moves: scipy.sparse.csr_array, relative: Relative) -> tuple[Floats, float] | None:
     """An undiscounted chain's relative values less their long-run mean, and a bound on each one's error.
 
     If every state is at one home after k steps with a chance of at least p, it gets there in k / p steps on average,

@@ -1,12 +1,12 @@
 """Solving `values = rewards + moves @ values` for a large chain by sweeps, with a proven bound on each error."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph
-from scipy.sparse.linalg import LinearOperator, bicgstab
 
 from gridrl.planning.solvers.elimination import rows_of_entries, without_diagonal
 from gridrl.planning.solvers.kernels import sweep
@@ -21,7 +21,7 @@ _SHORTEST_STRIDE = 128  # states; with fewer, calling the kernel would take much
 
 
 def relax(
-    moves: sparse.csr_array, leak: Floats, reward: Floats, size: Floats, guess: Floats | None
+    moves: scipy.sparse.csr_array, leak: Floats, reward: Floats, size: Floats, guess: Floats | None
 ) -> tuple[Floats, Floats] | None:
     """The values and their errors' bounds, or None if episodes are too long for sweeps to settle.
 
@@ -52,10 +52,12 @@ def positions_in(order: NDArray[np.integer]) -> NDArray[np.int32]:
     return positions
 
 
-def renumbered(moves: sparse.csr_array, rows: NDArray[np.integer], states: NDArray[np.integer]) -> sparse.csr_array:
+def renumbered(
+    moves: scipy.sparse.csr_array, rows: NDArray[np.integer], states: NDArray[np.integer]
+) -> scipy.sparse.csr_array:
     """With its rows and states in the order of a sweep, which then reads memory from end to end."""
     moves = moves[rows]
-    return sparse.csr_array(
+    return scipy.sparse.csr_array(
         (moves.data, positions_in(states)[moves.indices], moves.indptr.astype(np.int32)), moves.shape
     )
 
@@ -73,18 +75,20 @@ def windows(against: NDArray[np.integer], states: int) -> list[tuple[int, int, i
     return [(max(0, end - width), min(end, states), 1) for end in range(stride, states + width, stride)]
 
 
-def _downstream_first(moves: sparse.csr_array, leak: Floats) -> NDArray[np.intp]:
+def _downstream_first(moves: scipy.sparse.csr_array, leak: Floats) -> NDArray[np.intp]:
     """News travels furthest in a sweep if each state comes after the one that it most likely moves to."""
     # Relative to each state's likeliest move, so that neighbours stay near each other, even along a wall.
     counts = np.diff(moves.indptr)
     likeliest = np.maximum.reduceat(moves.data, moves.indptr[:-1][counts > 0]).repeat(counts[counts > 0])
-    unlikeliness = sparse.csr_array((1e-3 + np.log(likeliest / moves.data), moves.indices, moves.indptr), moves.shape)
+    unlikeliness = scipy.sparse.csr_array(
+        (1e-3 + np.log(likeliest / moves.data), moves.indices, moves.indptr), moves.shape
+    )
     ends = np.flatnonzero(leak > 2 * leak.min())
-    return np.argsort(csgraph.dijkstra(unlikeliness.T, indices=ends, min_only=True), kind="stable")
+    return np.argsort(scipy.sparse.csgraph.dijkstra(unlikeliness.T, indices=ends, min_only=True), kind="stable")
 
 
 class _System:
-    def __init__(self, moves: sparse.csr_array) -> None:
+    def __init__(self, moves: scipy.sparse.csr_array) -> None:
         self._moves = moves
         self._rows = np.arange(moves.shape[0] + 1, dtype=np.int32)  # each state has one option, its own row
         self._next_try = 0  # the round: Krylov steps fail while news is still crossing the world, so they back off
@@ -117,8 +121,10 @@ class _System:
         nothing, change = np.zeros(len(values)), self._sweep(values.copy(), reward) - values
         if not (scale := np.abs(change).max()):
             return False
-        effect = LinearOperator(self._moves.shape, lambda step: step - self._sweep(step.copy(), nothing), dtype=float)
-        step, _ = bicgstab(effect, change / scale, rtol=1e-8, maxiter=_SWEEPS_A_ROUND)
+        effect = scipy.sparse.linalg.LinearOperator(
+            self._moves.shape, lambda step: step - self._sweep(step.copy(), nothing), dtype=float
+        )
+        step, _ = scipy.sparse.linalg.bicgstab(effect, change / scale, rtol=1e-8, maxiter=_SWEEPS_A_ROUND)
         if helps := bool(np.abs(change / scale - effect @ step).max() < _GOOD_PROGRESS):
             values += scale * step
         return helps

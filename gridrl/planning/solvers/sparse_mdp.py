@@ -1,12 +1,13 @@
 """A model as the planner reads it: one sparse row for each legal action of each state."""
 
+from __future__ import annotations
+
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+import scipy  # which loads sparse on first use
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from gridrl.planning.solvers.chain import Chain, Floats, Mask
 from gridrl.planning.solvers.elimination import rows_of_entries
@@ -56,7 +57,7 @@ class SparseMDP:
         np.divide(chance, totals[:, None], out=going_on)
         going_on[ends] = 0
         begins = np.minimum(np.arange(rows + 1, dtype=np.int32), np.int32(self.stop)) * np.int32(width)
-        self.moves = sparse.csr_array((going_on.ravel(), successor.flatten(), begins), shape=(rows, self.states))
+        self.moves = scipy.sparse.csr_array((going_on.ravel(), successor.flatten(), begins), shape=(rows, self.states))
         self.moves.eliminate_zeros()
         self.moves.sum_duplicates()
 
@@ -94,7 +95,7 @@ class SparseMDP:
         places, actions = np.nonzero(chances)
         weights = chances[places, actions] / chances.sum(axis=1)[places]
         entries = weights, (places.astype(np.int32), self.row_of[places % self.states, actions])
-        return sparse.csr_array(entries, shape=(len(chances), self.stop + 1))
+        return scipy.sparse.csr_array(entries, shape=(len(chances), self.stop + 1))
 
     def chain(self, choices: Choices) -> Chain:
         moves: Any
@@ -106,7 +107,9 @@ class SparseMDP:
             reward = _cancelled(reward, size)
         if (blocks := len(reward) // self.states) > 1:
             offsets = (np.arange(blocks, dtype=np.int32) * self.states).repeat(np.diff(moves.indptr[:: self.states]))
-            moves = sparse.csr_array((moves.data, moves.indices + offsets, moves.indptr), shape=(len(reward),) * 2)
+            moves = scipy.sparse.csr_array(
+                (moves.data, moves.indices + offsets, moves.indptr), shape=(len(reward),) * 2
+            )
         return Chain(moves, ending, reward, size, deterministic and self.deterministic, blocks)
 
     def backed_up(self, gamma: float, values: Floats) -> Floats:
@@ -152,12 +155,12 @@ class SparseMDP:
         """The rows that may go on to one of `states`."""
         return self.moves @ states.astype(float) > 0
 
-    def graph(self, rows: Mask) -> sparse.csr_array:
+    def graph(self, rows: Mask) -> scipy.sparse.csr_array:
         """From state to state, with an edge, perhaps repeated, for each move of `rows`."""
         counts = np.diff(self.moves.indptr)
         begins = np.append(0, (counts * rows).cumsum())[self.first].astype(np.int32)
         heads = self.moves.indices[rows.repeat(counts)]
-        return sparse.csr_array((np.ones(len(heads)), heads, begins), shape=(self.states, self.states))
+        return scipy.sparse.csr_array((np.ones(len(heads)), heads, begins), shape=(self.states, self.states))
 
     def steps_to(self, states: Mask, rows: Mask) -> NDArray[np.int64]:
         """The fewest of `rows` that may lead from each state to one of `states`, or -1."""
@@ -183,7 +186,7 @@ class SparseMDP:
         while rows.any():
             graph, row = self.graph(rows), rows_of_entries(self.moves)
             graph.sum_duplicates()
-            _, component = csgraph.connected_components(graph, connection="strong")
+            _, component = scipy.sparse.csgraph.connected_components(graph, connection="strong")
             kept = rows.copy()
             kept[row[component[self.moves.indices] != component[self.state[row]]]] = False
             if self.deterministic or np.array_equal(kept, rows):

@@ -139,6 +139,9 @@ class Survey:
 
     @cached_property
     def _steps_to_best_end(self) -> NDArray[np.int64]:
+        grid = self._world.navigation
+        if grid and grid.moves.uniform and grid.moves.actions == 4 and not (grid.slips or grid.collision_ends):
+            return grid.distances[self.acting].astype(np.int64) - 1  # they count the moves to its only ends
         model, ends = self._model, self._outcomes & self._model.terminal
         best_ends = ends & (model.reward >= model.reward[ends].max(initial=-np.inf) - 1)
         return spread(model.graph(model.possible).T, best_ends.any(axis=(1, 2)))[self.acting]
