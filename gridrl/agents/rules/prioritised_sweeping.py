@@ -105,13 +105,15 @@ def _pass_on(q: Table, memory: View, state: Any, gamma: float, slight: float) ->
         number = index(~into if into < 0 else memory.links[index(into)]["entry"])
         into = memory.entries[number]["next_into"] if into < 0 else memory.links[index(into)]["next_into"]
         before, action = i64(number // index(q.actions)), i64(number % index(q.actions))
-        old, known = q[before, action], memory.states[index(before)]
+        old, known = np.float64(q[before, action]) + memory.entries[number]["extra"], memory.states[index(before)]
         _back_up(q, memory, before, action, gamma)
-        # Most moves are not their state's best, before or after.
-        near_best = known["value"] - memory.bar[0] - _ROUNDING_32 * abs(known["value"])
-        if known["place"] or max(old, q[before, action]) >= near_best:
+        new, told = np.float64(q[before, action]) + memory.entries[number]["extra"], known["value"]
+        # The state's other moves matter only if this one may have been the best, and has fallen.
+        if new < old and (known["place"] or old >= told - memory.bar[0] - slight * abs(told)):
             _enqueue(memory, before, _change(q, memory, before, slight))
-            # Moves often go both ways, so its turn will need the states that it leads to. On a big map they are slow.
+        elif new - told > slight * abs(told):
+            _enqueue(memory, before, new - told)
+            # Moves often go both ways, so its turn will need the states that it leads to, which may be in no cache.
             for move in range(before * q.actions, (before + 1) * q.actions):
                 near = max(~i64(memory.entries[index(move)]["first_from"]), 0)
                 prefetch(memory.entries, near * q.actions, q.actions)
@@ -122,7 +124,7 @@ def _pass_on(q: Table, memory: View, state: Any, gamma: float, slight: float) ->
 
 @inlined
 def _count(q: Table, step: Step, memory: View) -> bool:
-    """Whether the step changes the model. It doesn't if the move has always done just this."""
+    """Whether the step changes the model. An exact repeat doesn't, and its total is a product, so as not to drift."""
     number, reached = step.state * q.actions + step.action, memory.states[index(step.next_state)]
     entry, outcome = memory.entries[index(number)], ENDED if step.terminated else step.next_state
     if entry["tries"] and entry["first_from"] == ~outcome and entry["total_reward"] == entry["tries"] * step.reward:
@@ -163,7 +165,7 @@ def _best(q: Table, memory: View, state: Any) -> float:
     best = -np.inf
     for action in range(q.actions):
         value = np.float64(q[state, action]) + memory.entries[index(state * q.actions + action)]["extra"]
-        best = value if value > best else best  # a forgotten move's is NaN
+        best = value if value > best else best  # which passes over a forgotten move's NaN
     return best
 
 
