@@ -35,9 +35,9 @@ _QUEUED = np.dtype([("priority", "f8"), ("state", "i4")])
 
 
 def _model(sizes: Sizes, settings: Mapping[str, Any]) -> dict[str, Array]:
-    states, entries = sizes.states, sizes.states * sizes.actions
+    states, into = sizes.states, ("links", sizes.states * sizes.actions)
     return counts(sizes, implied=True) | {
-        "states": Array((states,), _STATE, below={"first_into": ("links", entries), "place": states + 1}),
+        "states": Array((states,), _STATE, below={"first_into": into, "place": states + 1}),
         "seen": Array((states,), np.bool_),
         "queue": Array((states + 2,), _QUEUED, below={"state": states}),  # a binary heap
         "queued": Array((1,), np.int64, below=states + 1),
@@ -162,10 +162,9 @@ def _back_up(q: Table, memory: View, state: Any, action: Any, gamma: float) -> N
 @inlined
 def _best(q: Table, memory: View, state: Any) -> float:
     """`extra` also has the digits that the table lacks, or rounding would add up along a long route."""
-    best = -np.inf
+    best = -np.inf  # `max` keeps it in preference to a forgotten move's NaN
     for action in range(q.actions):
-        value = np.float64(q[state, action]) + memory.entries[index(state * q.actions + action)]["extra"]
-        best = value if value > best else best  # which passes over a forgotten move's NaN
+        best = max(best, np.float64(q[state, action]) + memory.entries[index(state * q.actions + action)]["extra"])
     return best
 
 
