@@ -22,7 +22,7 @@ Table = NDArray[np.floating]
 _TOO_FINE = "float64 can't tell the best actions apart, as its rounding error there could hide a reward"
 _UNPROVEN = "but there are too many to rule one out; gap() is the most that one could add"
 _TOO_FAR = "even the shortest route is too long"
-_STARTS_AT_ONCE = 2**14  # a large table is then never copied whole
+_STATES_AT_ONCE = 2**14  # a large table is then never copied whole
 _NEARLY = 0.99
 
 
@@ -87,14 +87,13 @@ class Judge:
 
     def share_right(self, q: Table, chances: Table | None = None) -> NDArray[np.float64]:
         """For each of a stack of tables, 1 if it is optimal, and otherwise roughly how near it is."""
-        q, starts = self._shown(q, chances), self._starts
-        mistakes = np.zeros(len(q), int)
-        for some in np.array_split(np.flatnonzero(starts), -(-np.count_nonzero(starts) // _STARTS_AT_ONCE)):
-            mistakes += np.count_nonzero(_mistakes(q.take(some, axis=1), self.right.take(some, axis=0)), axis=1)
-        shares = 1 - mistakes / np.count_nonzero(starts)
+        q = self._shown(q, chances)
+        shares = 1 - self._mistakes_among(q, self._starts) / np.count_nonzero(self._starts)
         if (self._by_distance and self._starts_everywhere) or self._one_step:
             return shares
         hopeful = shares == 1
+        if self._grid and self._by_distance and hopeful.any():  # a table that is right everywhere needs no search
+            hopeful &= self._mistakes_among(q, np.isfinite(self._grid.distances) & ~self.world.is_goal) > 0
         if self._by_earnings:
             played, limit = self._played(q, chances), self.scorer.time_limit
             hopeful = limit.may_be_best(played) if limit and chances is None else np.ones(len(q), bool)
@@ -191,6 +190,13 @@ class Judge:
 
     def _played(self, shown: Table, chances: Table | None) -> Policies:
         return shown.argmax(axis=-1) if chances is None else self.world.as_shown(chances, -2)
+
+    def _mistakes_among(self, q: Table, states: Mask) -> NDArray[np.int64]:
+        """For each of a stack of tables, in how many of `states` it prefers a wrong action."""
+        mistakes = np.zeros(len(q), np.int64)
+        for some in np.array_split(np.flatnonzero(states), -(-np.count_nonzero(states) // _STATES_AT_ONCE)):
+            mistakes += np.count_nonzero(_mistakes(q.take(some, axis=1), self.right.take(some, axis=0)), axis=1)
+        return mistakes
 
     def _right_for(self, scorer: Scorer) -> Mask:
         """Where the best table under a time limit departs from the optimum with none, its action is the right one."""

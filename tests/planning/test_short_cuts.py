@@ -77,3 +77,10 @@ def test_one_step_worlds_are_scored_as_the_planner_would(seed):
     best = Scorer(world.model, 1, None).gaps(q.argmax(axis=2)) == 0
     assert 0 < best.sum() < 40
     np.testing.assert_array_equal(Judge(world, 1).share_right(q) == 1, best)
+
+
+def test_from_one_start_only_the_mistakes_on_its_routes_count():
+    world = gridrl.Warehouse(gridrl.parse_map("....G"), start=(0, 2))
+    tables = np.tile(gridrl.solve(world).q, (3, 1, 1))
+    tables[1, 0, 0] = tables[2, 3, 0] = 1000  # behind the start, and ahead of it
+    assert (Judge(world, 1).share_right(tables) == 1).tolist() == [True, True, False]
