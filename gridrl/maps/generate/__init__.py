@@ -17,7 +17,7 @@ from gridrl.maps.generate import random_walls
 from gridrl.maps.layout import Layout, check_size
 
 Seed = int | np.random.SeedSequence
-_CELLS_AT_ONCE = 2**17
+_CELLS_AT_ONCE = 2**16  # changing it changes the layouts that a seed gives
 
 
 def city_blocks(
