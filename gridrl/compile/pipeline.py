@@ -9,6 +9,15 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core import codegen, compiler
 
+# For what gridrl's compiled code never has, such as closures and array expressions. Each takes time to find none.
+_IDLE_PASSES = {
+    *("with_lifting", "inline_closure_likes", "make_function_op_code_to_jit_function", "inline_inlinables"),
+    *("find_literally", "literal_unroll", "LiteralPropagation", "inline_overloads", "nopython_rewrites"),
+    *("Rewrite dynamic raises", "nopython_supported_feature_validation", "dump_parfor_diagnostics"),
+}
+# The most instructions that a loop is unrolled into. Until its loop over actions is, an explorer can't be vectorised.
+_UNROLLED, _UNROLLED_BY_DEFAULT = 2000, 300
+
 
 class _OptimisedOnce(codegen.JITCodeLibrary):
     """Numba would also optimise each function before its callees are linked in, and the whole of them twice."""
@@ -18,7 +27,11 @@ class _OptimisedOnce(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+        llvm.set_option("", f"-unroll-threshold-aggressive={_UNROLLED}")  # the whole process's, under Numba's lock
+        try:
+            passes.run(self._final_module, builder)
+        finally:
+            llvm.set_option("", f"-unroll-threshold-aggressive={_UNROLLED_BY_DEFAULT}")
 
 
 class Unfinished(_OptimisedOnce):
@@ -39,14 +52,21 @@ class Unfinished(_OptimisedOnce):
         self._finalized = True
 
 
-class KernelCompiler(compiler.Compiler):
+class _Lean(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [(each, words) for each, words in pipeline.passes if each.name() not in _IDLE_PASSES]
+        return [pipeline]
+
+
+class KernelCompiler(_Lean):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
 
-class CalleeCompiler(compiler.Compiler):
+class CalleeCompiler(_Lean):
     def compile_extra(self, function: Any) -> Any:
         state = self.state
         state.library = Unfinished(state.targetctx.codegen(), function.__qualname__)

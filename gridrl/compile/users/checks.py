@@ -209,7 +209,7 @@ class _Lowering(typed_passes.NativeLowering):
 
 class WholeCompiler(compiler.Compiler):
     def define_pipelines(self) -> Any:
-        [pipeline] = super().define_pipelines()
+        [pipeline] = compiler.Compiler.define_pipelines(self)  # every pass, since users may write anything
         pipeline.add_pass_after(_ListsAndVariables, untyped_passes.InlineClosureLikes)
         pipeline.passes = [
             (_Lowering if each is typed_passes.NativeLowering else each, name) for each, name in pipeline.passes
