@@ -29,7 +29,7 @@ from numba import extending
 from numba.core import event
 
 from gridrl.compile.notice import Notice
-from gridrl.compile.pipeline import CalleeCompiler
+from gridrl.compile.pipeline import CalleeCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -74,7 +74,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
     if not ENABLED:
         return np.errstate(over="ignore", invalid="ignore")(function)  # wrap around, as machine code does
-    return _sparing_collector(with_disk_cache(numba.njit, function, OPTIONS))
+    return _sparing_collector(with_disk_cache(numba.njit, function, OPTIONS | {"pipeline_class": KernelCompiler}))
 
 
 @contextmanager
