@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridrl.agents.parts import Sizes
-from gridrl.compile.stages.program import Each, Node
+from gridrl.compile.stages.program import Each, Node, Where
 
 Counts = NDArray[np.int64]
 
@@ -30,7 +30,7 @@ class Source(Protocol):
     def starting(self, block: Any) -> list[Node]:
         """These set one lane's `state`, for a new episode."""
 
-    def moving(self, block: Any) -> list[Each]:
+    def moving(self, block: Any) -> Sequence[Each | Where]:
         """These take each lane's `action`, and set its `next_state`, `reward` and `terminated`."""
 
 

@@ -14,8 +14,9 @@ from gridrl.compile.stages.program import LANE, At, Call, Code, Field, Items, No
 from gridrl.compile.stages.view_type import Fields, Methods, record_type
 
 Typed = tuple[Any, Any]  # a Numba type, and an LLVM value
-# Given a stage and its views, it emits the call. If that can raise, it emits `on_error` on the way out.
-Caller = Callable[[Any, Sequence[Typed], Callable[[], object]], Typed]
+# Given a stage and its views, it emits the call. If that raises, it emits `on_error` on the way out, or given None,
+# goes on and says whether it did.
+Caller = Callable[[Any, Sequence[Typed], Callable[[], object] | None], Typed]
 
 _NUMBER = cgutils.intp_t
 
@@ -111,6 +112,9 @@ class Emitter:
                 function, *views = field.parts
                 on_error = [self._program.on_error] if self._program.on_error not in (None, field) else []
                 return self._caller(function, [*map(self._value, views)], lambda: self._run(on_error))
+            case terms.Raises():
+                function, *views = field.parts[0].parts
+                return self._caller(function, [*map(self._value, views)], None)
             case terms.Constant():
                 kind = numba.typeof(field.parts[0])
                 return kind, context.get_constant(kind, field.parts[0])

@@ -69,6 +69,8 @@ class Interpreter:
             raise
 
     def _read(self, field: Field) -> Any:
+        if isinstance(field, terms.Raises):  # here it may as well do so at once
+            return bool(self._call(*field.parts))
         return self._call(field) if isinstance(field, Call) else self._access(field).read()
 
     def _access(self, field: Field) -> _Access:

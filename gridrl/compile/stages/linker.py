@@ -171,6 +171,10 @@ def _call_cached(context: Any, builder: Any, function: Any, views: Sequence[Type
         builder.module, context.call_conv.get_function_type(returned, kinds), symbol
     )
     status, value = context.call_conv.call_function(builder, callee, returned, kinds, values)
+    if on_error is None:
+        with cgutils.if_unlikely(builder, status.is_python_exc):  # Ctrl-C
+            context.call_conv.return_status_propagate(builder, status)
+        return types.boolean, status.is_error
     with cgutils.if_unlikely(builder, status.is_error):
         on_error()
         context.call_conv.return_status_propagate(builder, status)

@@ -109,6 +109,13 @@ class Call(Term):
     """`Call(function, *views)`. Outside a loop over lanes it runs once, for lane 0."""
 
 
+class Raises(Term):
+    """`Raises(call)`: makes the call, and is true if that raised. A loop that no error leaves can be vectorised.
+
+    The stage must have changed nothing if so, and the program must then call it again, to raise in earnest.
+    """
+
+
 def stage(function: Callable[..., Any]) -> Callable[..., Call]:
     """Mark a function of views that returns nothing, or a bool. Calling it then makes a step of a program."""
     inlined(function)

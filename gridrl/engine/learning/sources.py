@@ -11,7 +11,7 @@ from gridrl.agents.encoders.scalar import Actions, Encoder
 from gridrl.compile import rng
 from gridrl.compile.draws import random_at
 from gridrl.compile.jit import index
-from gridrl.compile.stages.program import At, Copy, Each, Given, Items, Node, View, stage
+from gridrl.compile.stages.program import At, Copy, Each, Given, Items, Node, Raises, View, Where, stage, variable
 from gridrl.engine.learning.block import Block
 from gridrl.engine.task import Counts
 from gridrl.errors import GridrlError
@@ -119,9 +119,19 @@ class Simulated:
         world = self._world(block)
         return [reset(world), encode(world), Copy(block.env("state"), world.next_state)]
 
-    def moving(self, block: Block) -> list[Each]:
+    def moving(self, block: Block) -> list[Each | Where]:
         world = self._world(block)
-        return [Each(move(world), vectorised=True), Each(encode(world), vectorised=True)]
+        checked = block.blueprint.has_users_code and block.width > 1
+        moving = self._trying(block, world) if checked else [Each(move(world), vectorised=True)]
+        return [*moving, Each(encode(world), vectorised=True)]
+
+    def _trying(self, block: Block, world: View) -> list[Each | Where]:
+        """Moves whose errors wait for the loop's end. They work on copies, since a store that may be skipped is slow."""
+        columns, failed = (*world.state.parts, world.reward, world.terminated), block.step("failed", bool)
+        *state, reward, terminated = copies = [*map(variable, (*self.fields, np.float64, bool))]
+        copied = View(**vars(world) | {"state": Items(*state), "reward": reward, "terminated": terminated})
+        trying = *map(Copy, copies, columns), Copy(failed, Raises(move(copied))), *map(Copy, columns, copies)
+        return [Each(*trying, vectorised=True), Where(failed, move(world))]
 
     def _world(self, block: Block) -> View:
         if not self.has_code:
