@@ -126,7 +126,7 @@ class Simulated:
         return [*moving, Each(encode(world), vectorised=True)]
 
     def _trying(self, block: Block, world: View) -> list[Each | Where]:
-        """Moves whose errors wait for the loop's end. They work on copies, since a store that may be skipped is slow."""
+        """Moves whose errors wait for the loop's end. They work on copies: a store that may be skipped is slow."""
         columns, failed = (*world.state.parts, world.reward, world.terminated), block.step("failed", bool)
         *state, reward, terminated = copies = [*map(variable, (*self.fields, np.float64, bool))]
         copied = View(**vars(world) | {"state": Items(*state), "reward": reward, "terminated": terminated})
