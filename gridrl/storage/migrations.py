@@ -8,11 +8,11 @@ import numpy as np
 from gridrl.agents.custom import CustomAgent, CustomExplorer, subclass
 from gridrl.agents.rules import counting, n_step
 
-FORMAT = 3
+FORMAT = 4
 
 
 def migrated(kind: str, contents: dict[str, Any], saved_format: int) -> dict[str, Any]:
-    steps = _result_from_format_1, _result_from_format_2, _with_compact_entries
+    steps = _result_from_format_1, _result_from_format_2, _result_from_format_3
     for step in steps[saved_format - 1 :] if kind == "result" else ():
         contents = step(contents)
     return contents
@@ -88,10 +88,10 @@ def _with_one_memory(old: dict[str, Any]) -> dict[str, Any]:
     return new | {f"memory.{names[name]}": old[f"explorer.{name}"] for name in names} | {"agents": agents}
 
 
-def _with_compact_entries(old: dict[str, Any]) -> dict[str, Any]:
+def _result_from_format_3(old: dict[str, Any]) -> dict[str, Any]:
     """A counted entry had a whole `value`, where it now has what that adds to the table's. Its links still serve."""
     saved = old.get("rule.entries")
-    if saved is None or "value" not in (saved.dtype.names or ()):
+    if saved is None:
         return old
     entries, tried = np.zeros(saved.shape, counting.ENTRY), saved["tries"] > 0
     for name in ("total_reward", "tries", "first_from"):

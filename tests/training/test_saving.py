@@ -250,9 +250,9 @@ def test_places_saved_before_racks_had_faces_keep_their_stops(path):
 
 
 @pytest.mark.parametrize(
-    "file", sorted(set(SAVED.glob("format-3-*")) - {SAVED / "format-3-traffic.npz"}), ids=lambda file: file.stem
+    "file", sorted(set(SAVED.glob("format-[34]-*")) - {SAVED / "format-3-traffic.npz"}), ids=lambda file: file.stem
 )
-def test_format_3_opens_whole_and_resumes(file):
+def test_formats_3_and_4_open_whole_and_resume(file):
     result = gridrl.load(file)
     with np.load(file) as saved:
         for key, array in result.learners.state().items():

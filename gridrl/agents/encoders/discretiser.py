@@ -162,9 +162,8 @@ class Binning:
             row[: len(exact)] = np.where(nearest < exact, np.nextafter(nearest, np.float32(np.inf)), nearest)
         counts = tuple(map(len, self.edges))
         axes = [_even_axis(exact, row[: len(exact)]) for exact, row in zip(self.edges, edges, strict=True)]
-        strides: Any = tuple(
-            map(np.int32 if self.states < 2**31 else np.int64, self.strides)
-        )  # narrow multiplies sooner
+        narrowest = np.int32 if self.states < 2**31 else np.int64  # which multiplies sooner
+        strides: Any = tuple(map(narrowest, self.strides))
         return Bins(edges, counts, strides) if None in axes else EvenBins(tuple(filter(None, axes)), strides)
 
 
