@@ -3,14 +3,15 @@
 import collections
 import pkgutil
 import platform
+from types import SimpleNamespace
 
 import numba
 import numpy as np
 import pytest
-from numba.core import event
+from numba.core import compiler, event
 from numba.core.cpu import CPUTargetOptions
 
-from gridrl.compile import jit
+from gridrl.compile import jit, pipeline
 from gridrl.compile.stages import linker, store
 from gridrl.compile.stages.program import LANE, At, Each, Program, View, variable
 from gridrl.engine.learning import progress
@@ -58,6 +59,9 @@ def test_the_private_names_are_where_gridrl_looks():
             check(hasattr(pkgutil.resolve_name(f"numba.{owner}"), name), f"{owner}.{name}")
     for option in jit.OPTIONS:
         check(hasattr(CPUTargetOptions, option), f"the option {option}")
+    state = SimpleNamespace(flags=compiler.Flags(), func_ir=None)
+    passes = {each.name() for each, _ in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes}
+    check(passes >= pipeline._IDLE_PASSES, f"the passes {pipeline._IDLE_PASSES - passes}")
 
 
 def test_a_kernel_is_cached_through_our_files_and_counts_no_references(cache, monkeypatch):

@@ -63,6 +63,8 @@ _KERNEL_SOURCES = (
     "maps/**/*kernels.py",
 )
 
+_FEW_OBJECTS = 10_000
+
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}  # the first compiled method of each name
 
 
@@ -85,8 +87,8 @@ def no_collecting() -> Iterator[None]:
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # this ages them unexamined, which spares the next collection too
-            gc.freeze()
+        if gc.get_count()[0] > _FEW_OBJECTS and not gc.get_freeze_count():  # which walks through all that are frozen
+            gc.freeze()  # this ages them unexamined, which spares the next collection too
             gc.unfreeze()
         if collecting:
             gc.enable()

@@ -17,7 +17,7 @@ _ROOT_HALF_BITS = int(F(0.5**0.5).view(np.int32))
 
 def _reinterpreted(number: Any) -> Any:
     """A float32's bits as an int32, or the reverse. Numba would compile a whole function for NumPy's `view`."""
-    return number.view(np.int32 if isinstance(number, F) else F)
+    return number.view(np.int32 if number.dtype == F else F)
 
 
 in_place(

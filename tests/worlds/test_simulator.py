@@ -5,6 +5,7 @@ import pytest
 from gymnasium import spaces
 
 import gridrl
+from tests.engine.twins import assert_compiles_alike
 
 SQUARE = spaces.Box(0, 0.7, (2,))
 
@@ -47,6 +48,16 @@ def test_it_is_learned_evaluated_and_plotted():
 def test_what_is_outside_its_space_raises(action, message):
     with pytest.raises(gridrl.CodeError, match=message):
         train(square(action, 1))
+
+
+def test_runs_side_by_side_are_the_interpreters_and_a_late_fault_in_some_of_them_is_raised():
+    def count(state, action, random):
+        return (state[0] + 1,), 1 / (300 - state[0] + random.integers(4)), False
+
+    world = gridrl.Simulator(lambda random: (0,), count, spaces.Discrete(400), spaces.Discrete(2))
+    assert_compiles_alike(world, gridrl.QLearning(0.5, 1), runs=16, steps=300)
+    with pytest.raises(gridrl.CodeError, match="ZeroDivisionError in count"):
+        train(world, runs=16, steps=301, threads=1)
 
 
 def test_a_fault_in_observe_names_it():
