@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -64,7 +65,9 @@ def test_a_second_process_compiles_nothing_and_no_file_names_a_users_class(tmp_p
     assert second == ["1.0 12.0", error, "0"]
     assert first[:2] == second[:2]
     assert first[2] != "0"
-    files = [each for each in store._folder().parent.parent.parent.rglob("*") if each.suffix in ("", ".nbi", ".nbc")]
+    cache = Path(numba.config.CACHE_DIR or Path(gridrl.__file__).parent)
+    files = [each for each in cache.rglob("*") if each.suffix in ("", ".nbi", ".nbc")]
+    assert store._folder() in files
     pickled = [bytes([len(name + kind)]) + (name + kind).encode() for kind in ("Error", "Pair")]
     assert not [each for each in files if each.is_file() and any(words in each.read_bytes() for words in pickled)]
 

@@ -1,7 +1,7 @@
 """The multi-robot warehouse against the package rware, whose state is injected before every step."""
 
 import collections
-import copy
+import pickle
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -74,11 +74,11 @@ def step_with_our_requests(theirs, actions, after, rewards, generator):
         return likely[generator.integers(len(likely))]
 
     before = theirs.agents, theirs.shelfs, theirs.request_queue, theirs._cur_steps, theirs._cur_inactive_steps
-    may_deliver = after["inactive_steps"] == 0
+    may_deliver, saved = after["inactive_steps"] == 0, pickle.dumps(before)  # quicker than deep copies
     own, theirs.np_random = theirs.np_random, SimpleNamespace(choice=choice)
     for _ in range(100 if may_deliver else 1):
         if may_deliver:
-            theirs.agents, theirs.shelfs, theirs.request_queue, *steps = copy.deepcopy(before)
+            theirs.agents, theirs.shelfs, theirs.request_queue, *steps = pickle.loads(saved)
             theirs._cur_steps, theirs._cur_inactive_steps = steps
             theirs._recalc_grid()
         results = theirs.step(actions)

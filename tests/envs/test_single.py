@@ -2,6 +2,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -21,6 +22,7 @@ PORTS = [name for name, entry in ENTRIES.items() if entry.ported]
 @pytest.mark.parametrize("name", ENTRIES)
 def test_check_env_passes_in_every_render_mode(name, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr("pygame.time.Clock", Mock)  # which would wait for each frame
     env = gym.make(f"gridrl/{name}", render_mode="rgb_array").unwrapped
     check_env(env)
     assert {"human", "rgb_array"} <= set(env.metadata["render_modes"])
