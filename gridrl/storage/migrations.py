@@ -91,7 +91,7 @@ def _with_one_memory(old: dict[str, Any]) -> dict[str, Any]:
 def _result_from_format_3(old: dict[str, Any]) -> dict[str, Any]:
     """A counted entry had a whole `value`, where it now has what that adds to the table's. Its links still serve."""
     saved = old.get("rule.entries")
-    if saved is None:
+    if saved is None or isinstance(old["agents"][0], CustomAgent):  # format 2 kept a user's arrays under "rule." too
         return old
     entries, tried = np.zeros(saved.shape, counting.ENTRY), saved["tries"] > 0
     for name in ("total_reward", "tries", "first_from"):

@@ -227,6 +227,10 @@ def test_format_2_opens_whole(name):
         assert result.resume(steps=100).steps.tolist() == [600, 600]
 
 
+def test_format_2_keeps_a_users_array_that_is_named_like_one_of_ours():
+    assert gridrl.load(SAVED / "format-2-own-entries.npz").memory["entries"].sum(axis=(1, 2)).tolist() == [500, 500]
+
+
 def test_format_2_keeps_the_updates_that_were_waiting_for_their_nth_reward():
     result = gridrl.load(SAVED / "format-2-n-step.npz")
     with np.load(SAVED / "format-2-n-step.npz") as file:
